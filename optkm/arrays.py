@@ -1,0 +1,19 @@
+"""The two kinds of array that the package passes around."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+"""Real values: float64, unless a function says that it also works in float32."""
+
+Index = NDArray[Any]
+"""Integer positions."""
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot be written to. Numba compiles once for it, whether the array itself is writable or not."""
+    if array.flags.writeable:
+        array = array.view()
+        array.flags.writeable = False
+    return array

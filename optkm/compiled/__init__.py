@@ -1,0 +1,1 @@
+"""What compiled loops are made of: Numba settings, SIMD vectors, their elementary functions, and threads."""

@@ -1,0 +1,85 @@
+"""Checks at the boundary: whatever users pass becomes a clean value here, or an error that names the cause."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import psutil
+from scipy import sparse
+from sklearn.utils.validation import check_array
+
+from optkm.arrays import Array, read_only
+
+
+def as_points(X: Any, name: str = "X", *, copy: bool = False) -> Array:
+    """A finite, C-ordered float64 matrix, as a read-only view."""
+    if not is_clean(X):
+        X = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name=name)
+        if sparse.issparse(X):
+            require_memory(8 * math.prod(X.shape), f"a dense copy of the sparse {name}", "select fewer features")
+            X = X.toarray()
+    return read_only(X.copy() if copy else X)
+
+
+def is_clean(X: Any) -> bool:
+    """Whether X needs no conversion. Asking scikit-learn takes as long as predicting a few hundred rows."""
+    plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0 and X.flags.c_contiguous
+    return plain and bool(np.isfinite(X).all())
+
+
+def as_vector(values: Any, n: int, name: str) -> Array:
+    """A new float64 array of n finite numbers."""
+    vector = np.array(values, dtype=np.float64)
+    if vector.shape != (n,):
+        raise ValueError(f"{name} must have one value for each of the {n} samples, but its shape is {vector.shape}")
+    if not np.isfinite(vector).all():
+        raise ValueError(f"{name} contains NaN or infinity, first at position {np.argmin(np.isfinite(vector))}")
+    return vector
+
+
+def as_weights(sample_weight: Any, n: int) -> Array:
+    """n non-negative weights, not all zero. None means ones."""
+    if sample_weight is None:
+        return np.ones(n)
+    weight = as_vector(np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight, n, "sample_weight")
+    if weight.min() < 0:
+        raise ValueError(f"sample_weight must not be negative, but it is {weight.min()} at position {weight.argmin()}")
+    if not weight.any():
+        raise ValueError("every sample weight is zero; at least one must be positive")
+    return weight
+
+
+def require_number(
+    name: str, value: Any, *, above: float = -math.inf, least: float = -math.inf, infinite: bool = False
+) -> None:
+    """Refuse anything but a real number that is greater than `above` and no less than `least`."""
+    if not (isinstance(value, Real) and above < float(value) >= least and (infinite or math.isfinite(value))):
+        bound = f" above {above:g}" if above > -math.inf else f" of at least {least:g}" if least > -math.inf else ""
+        raise ValueError(f"{name} must be a {'' if infinite else 'finite '}number{bound}, not {value!r}")
+
+
+def require_count(name: str, value: Any, *, least: int) -> None:
+    """Refuse anything but an integer that is no less than `least`."""
+    if not (isinstance(value, Integral) and int(value) >= least):
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
+
+
+def require_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    """Refuse anything but one of these words."""
+    if not (isinstance(value, str) and value in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def memory_objection(size: float, what: str, alternative: str) -> str | None:
+    """Why `size` bytes for `what` cannot be had, or None if they can."""
+    if size < 1e8 or size < (free := psutil.virtual_memory().available):
+        return None
+    return f"{what} needs about {size / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free; {alternative}"
+
+
+def require_memory(size: float, what: str, alternative: str) -> None:
+    """Refuse at once what would run out of memory later."""
+    if objection := memory_objection(size, what, alternative):
+        raise MemoryError(objection)

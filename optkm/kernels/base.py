@@ -1,0 +1,222 @@
+"""What a kernel is, and the ways to make one from others."""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from numbers import Real
+from operator import add, mul
+from typing import Any, Self
+
+import numpy as np
+
+from optkm.arrays import Array
+from optkm.inputs import as_points, require_memory, require_number
+from optkm.kernels.engine.sources import Source
+from optkm.kernels.pairs import Pairs, Values, block_of, diagonal_of, source_of
+from optkm.parameters import Parameterised
+
+
+class Kernel(Parameterised, ABC):
+    """A symmetric function k(x, z), as a frozen value.
+
+    `kernel(X, Z)` is its matrix. Kernels combine by `+`, by `*`, and by multiplication with a non-negative number.
+    A new kernel is a frozen dataclass with a `formula`; most need only the `profile` of a `DistanceKernel`.
+    """
+
+    @abstractmethod
+    def formula(self, pairs: Pairs) -> Values:
+        """k(x, z), from what `pairs` tells about x and z, with NumPy's elementwise operations."""
+
+    def is_psd(self, n_features: int | None = None) -> bool:
+        """Whether a theorem says that every Gram matrix is positive semidefinite, in this or in any dimension.
+
+        False does not mean indefinite. It means that a problem will measure the matrix.
+        """
+        return False
+
+    def __call__(self, X: Any, Z: Any = None) -> Array:
+        """The float64 matrix of k(X[i], Z[j]). Without Z, the Gram matrix of X."""
+        symmetric = Z is None or Z is X
+        X = as_points(X)
+        Z = X if symmetric else as_points(Z, "Z")
+        if X.shape[1] != Z.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} features but Z has {Z.shape[1]}")
+        require_memory(8 * len(X) * len(Z), f"a {len(X)} x {len(Z)} kernel matrix", "pass fewer rows at a time")
+        return self.finite(block_of(self.source(X), len(X), Z, symmetric=symmetric))
+
+    def diagonal(self, X: Array) -> Array:
+        """k(x, x) for each row of a float64 matrix."""
+        return self.finite(diagonal_of(self.formula, X))
+
+    def source(self, X: Array) -> Source:
+        """What computes this kernel between the rows of a float64 matrix and other points."""
+        return source_of(self.formula, X)
+
+    def finite(self, values: Array) -> Array:
+        """Pass on values that came from this kernel, unless one is NaN or infinite."""
+        if not np.isfinite(values).all():
+            raise ValueError(
+                f"the kernel {self!r} gives NaN or infinity on these points; "
+                "if it overflows, scale the features or lower its degree or gamma"
+            )
+        return values
+
+    def normalized(self) -> Kernel:
+        """The kernel k(x, z) / √(k(x, x) k(z, z))."""
+        return Normalized(self)
+
+    def on(self, columns: Iterable[int]) -> Kernel:
+        """This kernel on some features only, given by position or by a Boolean mask."""
+        return Restricted(self, tuple(columns))
+
+    def __add__(self, other: Any) -> Kernel:
+        if isinstance(other, Kernel):
+            return Sum(Sum.parts_of(self) + Sum.parts_of(other))
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # `sum` starts from 0.
+
+    def __mul__(self, other: Any) -> Kernel:
+        if isinstance(other, Kernel):
+            return Product(Product.parts_of(self) + Product.parts_of(other))
+        return Scaled(self, float(other)) if isinstance(other, Real) else NotImplemented
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+def _require_part(part: Any) -> None:
+    if not isinstance(part, Kernel):
+        raise TypeError(f"only kernels can be combined, not {part!r}")
+
+
+@dataclass(frozen=True, repr=False)
+class _Combination(Kernel):
+    """Kernels joined by an operation that keeps them positive semidefinite. They are the parameters k1, k2, ..."""
+
+    parts: tuple[Kernel, ...]
+
+    def __post_init__(self) -> None:
+        for part in self.parts:
+            _require_part(part)
+
+    @classmethod
+    def parts_of(cls, kernel: Kernel) -> tuple[Kernel, ...]:
+        return kernel.parts if isinstance(kernel, cls) else (kernel,)
+
+    def is_psd(self, n_features: int | None = None) -> bool:
+        return all(part.is_psd(n_features) for part in self.parts)
+
+    def _fields(self) -> dict[str, Any]:
+        return {f"k{number}": part for number, part in enumerate(self.parts, 1)}
+
+    def _rebuilt(self, fields: dict[str, Any]) -> Self:
+        return type(self)(tuple(fields.values()))
+
+
+class Sum(_Combination):
+    """k₁(x, z) + k₂(x, z) + ..."""
+
+    def formula(self, pairs: Pairs) -> Values:
+        return reduce(add, (part.formula(pairs) for part in self.parts))
+
+    def __repr__(self) -> str:
+        return " + ".join(map(repr, self.parts))
+
+
+class Product(_Combination):
+    """k₁(x, z) k₂(x, z) ..."""
+
+    def formula(self, pairs: Pairs) -> Values:
+        return reduce(mul, (part.formula(pairs) for part in self.parts))
+
+    def __repr__(self) -> str:
+        return " * ".join(map(_operand, self.parts))
+
+
+@dataclass(frozen=True, repr=False)
+class _Wrapper(Kernel):
+    """A kernel made from one other. It takes that kernel's parameters as its own, so wrapping renames nothing."""
+
+    kernel: Kernel
+
+    def __post_init__(self) -> None:
+        _require_part(self.kernel)
+
+    def is_psd(self, n_features: int | None = None) -> bool:
+        return self.kernel.is_psd(n_features)
+
+    def _fields(self) -> dict[str, Any]:
+        return self.kernel._fields() | super()._fields()
+
+    def _rebuilt(self, fields: dict[str, Any]) -> Self:
+        own, before = super()._fields(), self._fields()
+        inner = {name: value for name, value in fields.items() if name not in own and value is not before[name]}
+        changes = {name: fields[name] for name in own}
+        return dataclasses.replace(self, **changes | {"kernel": fields["kernel"].replace(**inner)})
+
+
+@dataclass(frozen=True, repr=False)
+class Scaled(_Wrapper):
+    """weight · k(x, z), with weight ≥ 0."""
+
+    weight: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_number("a kernel's weight", self.weight, least=0)
+
+    def formula(self, pairs: Pairs) -> Values:
+        return self.weight * self.kernel.formula(pairs) if self.weight else 0.0
+
+    def is_psd(self, n_features: int | None = None) -> bool:
+        return self.weight == 0 or self.kernel.is_psd(n_features)
+
+    def __repr__(self) -> str:
+        return f"{self.weight!r} * {_operand(self.kernel)}"
+
+
+class Normalized(_Wrapper):
+    """k(x, z) / √(k(x, x) k(z, z)), and 0 at a point where k(x, x) = 0."""
+
+    def formula(self, pairs: Pairs) -> Values:
+        values = self.kernel.formula(pairs)
+        for diagonal in pairs.diagonals():
+            own = self.kernel.formula(diagonal)
+            values = values * np.where(abs(own) > 0, np.power(own, -0.5), 0.0)
+        return values
+
+    def __repr__(self) -> str:
+        return f"{_operand(self.kernel, Scaled, Product)}.normalized()"
+
+
+@dataclass(frozen=True, repr=False)
+class Restricted(_Wrapper):
+    """k(x[columns], z[columns])."""
+
+    columns: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = np.asarray(self.columns)
+        columns = np.flatnonzero(given) if given.dtype == bool else given
+        if columns.ndim != 1 or not columns.size or columns.dtype.kind not in "iu":
+            raise ValueError(f"columns must be at least one position, or a Boolean mask, not {self.columns!r}")
+        object.__setattr__(self, "columns", tuple(columns.tolist()))
+
+    def formula(self, pairs: Pairs) -> Values:
+        if not all(-pairs.n_features <= column < pairs.n_features for column in self.columns):
+            raise ValueError(f"{self!r} names a column that data with {pairs.n_features} features do not have")
+        return self.kernel.formula(pairs.restrict(self.columns))
+
+    def is_psd(self, n_features: int | None = None) -> bool:
+        return self.kernel.is_psd(len(self.columns))
+
+    def __repr__(self) -> str:
+        return f"{_operand(self.kernel, Scaled, Product)}.on({list(self.columns)})"
+
+
+def _operand(kernel: Kernel, *looser: type) -> str:
+    return f"({kernel!r})" if isinstance(kernel, (Sum, *looser)) else repr(kernel)

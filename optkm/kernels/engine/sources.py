@@ -1,0 +1,147 @@
+"""The three ways to a kernel's values, behind one interface."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from optkm.arrays import Array, Index
+from optkm.compiled.lanes import WIDE, aligned
+from optkm.compiled.threads import parallel_range, stop_if_abandoned
+from optkm.kernels.engine import tiles
+from optkm.kernels.engine.packing import Layout, Panels, lay_out, pack_panels, pack_rows
+from optkm.kernels.engine.tracing import Op, Program, Space
+from optkm.kernels.engine.weights import Weights, add_rows
+
+_BLOCK = 2**17  # values that NumPy handles at a time: 1 MB, so that its temporaries stay in cache
+
+
+class Source(ABC):
+    """The values k(x, z) between fixed points x, the rows, and any points z, the columns."""
+
+    cost: float
+    """About how many nanoseconds a float64 value takes. It decides about threads and caching, never about results."""
+
+    @abstractmethod
+    def keep(self, rows: Index) -> Source:
+        """The source of these rows alone, holding no other data."""
+
+    def columns(self, Z: Array, index: Index, dtype: Any = np.float64) -> Any:
+        """Prepare `Z[index]` to be columns. With float32, their values may be computed faster and more roughly."""
+        return _Selection(Z, index)
+
+    @abstractmethod
+    def fill(self, rows: Index, columns: Any, out: Array, *, symmetric: bool = False) -> None:
+        """Write k(rows, columns) to the left part of `out`. It is `symmetric` if both are the same points."""
+
+    def product(self, rows: Index, weights: Weights, columns: Any) -> Array:
+        """`weights @ k(rows, columns)` in float64, without holding the block."""
+        out = np.zeros((weights.outputs, columns.size))
+        width = min(columns.size, 512)
+        for left in range(0, columns.size, width):
+            some = _Selection(columns.Z, columns.index[left : left + width])
+            total = np.zeros((weights.outputs, some.size))
+            for first in range(0, len(rows), 4096):
+                block = np.empty((len(rows[first : first + 4096]), some.size))
+                self.fill(rows[first : first + 4096], some, block)
+                slots = np.full(len(rows), -1)
+                slots[first : first + 4096] = np.arange(len(block))
+                add_rows(block, slots, weights, total)
+            out[:, left : left + width] = total
+        return out
+
+
+class _Selection(NamedTuple):
+    Z: Array
+    index: Index  # type: ignore[assignment]
+
+    @property
+    def size(self) -> int:
+        return len(self.index)
+
+
+@dataclass(frozen=True)
+class Tiled(Source):
+    """A traced formula, run by compiled code."""
+
+    X: Array
+    program: Program
+    layout: Layout
+    cost: float
+
+    @classmethod
+    def of(cls, X: Array, program: Program, spaces: list[Space]) -> Tiled:
+        layout, density = lay_out(spaces, X)
+        cost = 0.0
+        for (op, _, space, _), p in zip(program.code.tolist(), program.constants[:, 0].tolist(), strict=True):
+            cost += 0.75
+            if op <= Op.EUCLIDEAN:
+                cost += 0.06 * density * len(spaces[space].columns)
+            elif op == Op.MINKOWSKI:
+                cost += (0.15 if p in (1, np.inf) else 1.5) * len(spaces[space].columns)
+        return cls(X, program, layout, cost)
+
+    def keep(self, rows: Index) -> Tiled:
+        return replace(self, X=self.X[rows])
+
+    def columns(self, Z: Array, index: Index, dtype: Any = np.float64) -> Panels:
+        return pack_panels(self.layout, Z, index, dtype)
+
+    def fill(self, rows: Index, columns: Panels, out: Array, *, symmetric: bool = False) -> None:
+        self._sweep(rows, columns, out, symmetric, Weights.none())
+
+    def product(self, rows: Index, weights: Weights, columns: Panels) -> Array:
+        return self._sweep(rows, columns, np.empty((0, 0), columns.value.dtype), False, weights)
+
+    def _sweep(self, rows: Index, panels: Panels, block: Array, symmetric: bool, weights: Weights) -> Array:
+        dtype, count = panels.value.dtype, len(panels.value)
+        width = WIDE // dtype.itemsize
+        packed = pack_rows(self.layout, self.X, rows, dtype)
+        product = np.zeros((weights.outputs, count * width))
+
+        def run(begin: int, end: int) -> None:
+            registers = aligned((len(self.program.code), tiles.HEIGHT, width), dtype)
+            tiles.sweep(self.program, self.layout, packed, panels, begin, end, registers, block, symmetric, weights, product)
+
+        work = len(rows) * panels.size * self.cost * dtype.itemsize / 8
+        parallel_range(run, count, work / 2 if symmetric else work)
+        return product[:, : panels.size]
+
+
+@dataclass(frozen=True)
+class Called(Source):
+    """A function of two arrays of points, called on blocks."""
+
+    X: Array
+    function: Callable[[Array, Array], Array]
+    cost: float = 50.0
+
+    def keep(self, rows: Index) -> Called:
+        return replace(self, X=self.X[rows])
+
+    def fill(self, rows: Index, columns: _Selection, out: Array, *, symmetric: bool = False) -> None:
+        width = min(columns.size, max(_BLOCK // max(len(rows), 1), 512))
+        for left in range(0, columns.size, width):
+            Z = columns.Z[columns.index[left : left + width]]
+            for first in range(0, len(rows), height := _BLOCK // width):
+                stop_if_abandoned()
+                X = self.X[rows[first : first + height]]
+                out[first : first + len(X), left : left + len(Z)] = self.function(X, Z)
+
+
+@dataclass(frozen=True)
+class Stored(Source):
+    """A precomputed kernel: a point z is its own values against all training points, of which the rows are some."""
+
+    training: Index
+    cost: float = 2.0
+
+    def keep(self, rows: Index) -> Stored:
+        return Stored(self.training[rows])
+
+    def fill(self, rows: Index, columns: _Selection, out: Array, *, symmetric: bool = False) -> None:
+        out[:, : columns.size] = columns.Z[np.ix_(columns.index, self.training[rows])].T

@@ -1,0 +1,131 @@
+"""The Gram matrix as an operator: blocks and products on demand, in bounded memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from optkm.arrays import Array, Index
+from optkm.compiled.lanes import NARROW, aligned
+from optkm.inputs import require_memory
+from optkm.kernels.base import Kernel
+from optkm.kernels.engine.cache import Cached
+from optkm.kernels.engine.sources import Called, Source, Stored
+from optkm.kernels.engine.weights import Weights
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+_WORTH_STORING = 4.0  # nanoseconds for a value; below this, computing it in float32 beats reading it from memory
+
+
+@dataclass(frozen=True, eq=False)
+class _Shared:
+    """What all views of one Gram matrix have in common."""
+
+    kernel: Kernel
+    X: Array
+    source: Source
+    diagonal: Array
+
+
+@dataclass(eq=False)
+class Gram:
+    """The matrix K[i, j] = k(x_i, x_j) of some points. `take` gives views, which share whatever is computed."""
+
+    shared: _Shared
+    index: Index
+    _columns: dict[Any, Any] = field(default_factory=dict, repr=False)
+    _last: tuple[Array, Array, float] | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, kernel: Kernel, X: Array, segments: Sequence[Index] = (), megabytes: float = 200) -> Gram:
+        """The Gram matrix of a float64 matrix X. Views that are unions of `segments` share rows best."""
+        n, diagonal, source = len(X), kernel.diagonal(X), kernel.source(X)
+        capacity = int(min(n, max(1, megabytes * 2**20 / (8 * n))))
+        if isinstance(source, Stored):
+            source = Cached.of_matrix(source, X)
+        elif isinstance(source, Called) or (source.cost > _WORTH_STORING and capacity > n / 16):
+            source = Cached.of_rows(source, X, segments or [np.arange(n)], capacity)
+        return cls(_Shared(kernel, X, source, diagonal), np.arange(n))
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, rows: Index) -> Gram:
+        """The view K[rows][:, rows]."""
+        return Gram(self.shared, self.index[rows])
+
+    @cached_property
+    def diagonal(self) -> Array:
+        return self.shared.diagonal[self.index]
+
+    @cached_property
+    def lengths(self) -> Array:
+        """√|K[i, i]|, so that |K[i, j]| ≤ lengths[i] lengths[j] when K is positive semidefinite."""
+        return np.sqrt(abs(self.diagonal))
+
+    def _prepared(self, dtype: Any) -> Any:
+        if dtype not in self._columns:
+            self._columns[dtype] = self.shared.source.columns(self.shared.X, self.index, dtype)
+        return self._columns[dtype]
+
+    def padded(self, dtype: Any) -> Array:
+        """K in this precision, with zeros that fill each row to a whole number of SIMD vectors."""
+        n = len(self)
+        out = aligned((n, n + -n % (NARROW // np.dtype(dtype).itemsize)), dtype)
+        out[:, n:] = 0
+        self.shared.source.fill(self.index, self._prepared(dtype), out)
+        return out
+
+    def rows(self, rows: Index, *, symmetric: bool = False) -> Array:
+        """K[rows]."""
+        out = np.empty((len(rows), len(self)))
+        self.shared.source.fill(self.index[rows], self._prepared(np.float64), out, symmetric=symmetric)
+        return self.shared.kernel.finite(out)
+
+    def toarray(self) -> Array:
+        """K as a new array."""
+        require_memory(8 * len(self) ** 2, f"the Gram matrix of {len(self)} samples", "use fewer samples")
+        return self.rows(np.arange(len(self)), symmetric=True)
+
+    def combine(self, rows: Index, weights: Array, dtype: Any = np.float64) -> Array:
+        """`weights @ K[rows]`, from kernel values that need only have this precision."""
+        if not len(rows):
+            return np.zeros(len(self))
+        return self.shared.source.product(self.index[rows], Weights.of_vector(weights), self._prepared(dtype))[0]
+
+    def times(self, matrix: Array) -> Array:
+        """`K @ matrix`, in one pass over K."""
+        product = self.shared.source.product(self.index, Weights.of_matrix(matrix.T), self._prepared(np.float64))
+        return self.shared.kernel.finite(product.T)
+
+    def __matmul__(self, vector: Array) -> Array:
+        """`K @ vector` in float64.
+
+        The last product is remembered. If the new vector differs in few places, only those rows are computed, unless
+        the rounding errors gathered that way could exceed twice those of a fresh product.
+        """
+        rows = np.flatnonzero(vector)
+        start, weights, load = 0.0, vector, self._load(vector)
+        if last := self._last:
+            change = vector - last[0]
+            changed = np.flatnonzero(change)
+            if not len(changed):
+                return last[1].copy()
+            if len(changed) < len(rows) and (gathered := last[2] + self._load(change)) <= 4 * load:
+                start, weights, rows, load = last[1], change, changed, gathered  # type: ignore[assignment]
+        product = self.shared.kernel.finite(start + self.combine(rows, weights[rows]))
+        self._last = vector.copy(), product.copy(), load
+        return product
+
+    def _load(self, vector: Array) -> float:
+        weighted = vector * self.lengths
+        return float(np.einsum("i,i", weighted, weighted))
+
+    def rounding(self, vector: Array) -> Array:
+        """How far rounding may move each entry of `K @ vector`: a generous estimate, for errors of random sign."""
+        return 8 * EPSILON * self._load(vector) ** 0.5 * self.lengths

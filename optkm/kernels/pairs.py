@@ -1,0 +1,134 @@
+"""What a kernel's formula may ask about its pairs of points, and the answers as NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from optkm.arrays import Array
+from optkm.kernels.engine.sources import Called, Source, Tiled
+from optkm.kernels.engine.tracing import trace
+
+Values = Any
+"""One number for each pair: an array, or a symbol that acts like one while the formula is traced."""
+
+Formula = Callable[["Pairs"], Values]
+
+
+class Pairs(Protocol):
+    """Many pairs of points (x, z)."""
+
+    @property
+    def n_features(self) -> int: ...
+
+    def dot(self) -> Values:
+        """xᵀz."""
+
+    def distance(self, p: float, q: float) -> Values:
+        """‖x - z‖_p ** q."""
+
+    def restrict(self, columns: Sequence[int]) -> Pairs:
+        """The same pairs, with these features only."""
+
+    def diagonals(self) -> tuple[Pairs, Pairs]:
+        """The pairs (x, x), and the pairs (z, z)."""
+
+    def call(self, function: Callable[[Array, Array], Any]) -> Values:
+        """The values of a function that maps two arrays of points to a matrix."""
+
+
+def source_of(formula: Formula, X: Array) -> Source:
+    """A formula's values from the points X: compiled if it can be traced, and on NumPy blocks if not."""
+    traced = trace(formula, X.shape[1])
+    return Tiled.of(X, *traced) if traced else Called(X, _OnArrays(formula))
+
+
+def block_of(source: Source, n: int, Z: Array, *, symmetric: bool = False) -> Array:
+    """The matrix between a source's n rows and the points Z."""
+    out = np.empty((n, len(Z)))
+    source.fill(np.arange(n), source.columns(Z, np.arange(len(Z))), out, symmetric=symmetric)
+    return out
+
+
+def diagonal_of(formula: Formula, X: Array) -> Array:
+    """A formula's value at (x, x) for each point of X."""
+    return np.zeros(len(X)) + _evaluate(formula, _Diagonal(X, (-1,)))
+
+
+def _evaluate(formula: Formula, pairs: Pairs) -> Values:
+    with np.errstate(all="ignore"):  # `np.where` computes both branches. What matters is that the result is finite.
+        return formula(pairs)
+
+
+@dataclass(frozen=True)
+class _OnArrays:
+    formula: Formula
+
+    def __call__(self, X: Array, Z: Array) -> Array:
+        return _evaluate(self.formula, _Grid(X, Z))
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """Each point of X with each point of Z."""
+
+    X: Array
+    Z: Array
+
+    @property
+    def n_features(self) -> int:
+        return self.X.shape[1]
+
+    def dot(self) -> Array:
+        return self.X @ self.Z.T
+
+    def distance(self, p: float, q: float) -> Array:
+        return block_of(source_of(lambda pairs: pairs.distance(p, q), self.X), len(self.X), self.Z)
+
+    def restrict(self, columns: Sequence[int]) -> _Grid:
+        return _Grid(self.X.take(columns, axis=1), self.Z.take(columns, axis=1))
+
+    def diagonals(self) -> tuple[_Diagonal, _Diagonal]:
+        return _Diagonal(self.X, (-1, 1)), _Diagonal(self.Z, (1, -1))
+
+    def call(self, function: Callable[[Array, Array], Any]) -> Array:
+        result = function(self.X, self.Z)
+        values = np.asarray(result.toarray() if sparse.issparse(result) else result, dtype=np.float64)
+        if values.shape != (len(self.X), len(self.Z)):
+            raise ValueError(
+                f"a kernel function must return one row for each point of its first argument and one column for each "
+                f"of its second, here {(len(self.X), len(self.Z))}, but it returned the shape {values.shape}"
+            )
+        return values
+
+
+@dataclass(frozen=True)
+class _Diagonal:
+    """Each point of X with itself, laid along the axis that `shape` says."""
+
+    X: Array
+    shape: tuple[int, ...]
+
+    @property
+    def n_features(self) -> int:
+        return self.X.shape[1]
+
+    def dot(self) -> Array:
+        return np.einsum("ij,ij->i", self.X, self.X).reshape(self.shape)
+
+    def distance(self, p: float, q: float) -> Array:
+        return np.zeros(len(self.X)).reshape(self.shape)
+
+    def restrict(self, columns: Sequence[int]) -> _Diagonal:
+        return replace(self, X=self.X.take(columns, axis=1))
+
+    def diagonals(self) -> tuple[_Diagonal, _Diagonal]:
+        return self, self
+
+    def call(self, function: Callable[[Array, Array], Any]) -> Array:
+        groups = (self.X[first : first + 32] for first in range(0, len(self.X), 32))
+        return np.concatenate([_Grid(X, X).call(function).diagonal() for X in groups]).reshape(self.shape)

@@ -1,0 +1,61 @@
+"""Training points, whose subsets share Gram matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from optkm.arrays import Array, Index
+from optkm.kernels.base import Kernel
+from optkm.kernels.definiteness import Verdict, judge
+from optkm.kernels.gram import Gram
+
+
+@dataclass(eq=False)
+class _Table:
+    X: Array
+    usable: Index
+    segments: Sequence[Index]
+    megabytes: float
+    grams: list[tuple[Kernel, str, Gram, Verdict]] = field(default_factory=list)
+    lock: Lock = field(default_factory=Lock)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Table, (self.X, self.usable, self.segments, self.megabytes)
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Some rows of a table. A problem takes it in place of X, and then shares kernel work with its siblings.
+
+    The sharing ends when the last subset is dropped: there is no global cache.
+    """
+
+    table: _Table
+    index: Index
+
+    @classmethod
+    def of(cls, X: Array, weight: Array, segments: Sequence[Index] = (), megabytes: float = 200) -> Samples:
+        """All rows of a clean X. Rows without weight take no part in deciding whether a kernel is definite."""
+        return cls(_Table(X, np.flatnonzero(weight), segments, megabytes), np.arange(len(X)))
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, rows: Index) -> Samples:
+        return Samples(self.table, self.index[rows])
+
+    def gram(self, kernel: Kernel, indefinite: str = "raise") -> tuple[Gram, Verdict]:
+        """The Gram matrix of these rows, and what is known about its definiteness."""
+        table = self.table
+        with table.lock:
+            known = (entry[2:] for entry in table.grams if entry[0] is kernel and entry[1] == indefinite)
+            if (found := next(known, None)) is None:
+                gram = Gram.of(kernel, table.X, table.segments, table.megabytes)
+                found = gram, judge(gram.take(table.usable), indefinite)
+                table.grams.append((kernel, indefinite, *found))
+        return found[0].take(self.index), found[1]

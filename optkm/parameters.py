@@ -1,0 +1,38 @@
+"""Frozen values whose fields scikit-learn can list and tune."""
+
+import dataclasses
+from typing import Any, Self
+
+
+class Parameterised:
+    """A frozen dataclass that has `get_params`, and `replace` in place of `set_params`."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name. Those of a part are named `part__parameter`."""
+        params = self._fields()
+        for name, part in self._fields().items():
+            if deep and isinstance(part, Parameterised):
+                params |= {f"{name}__{inner}": value for inner, value in part.get_params().items()}
+        return params
+
+    def replace(self, **params: Any) -> Self:
+        """A copy with some parameters changed, named as in `get_params`."""
+        if not params:
+            return self
+        fields = self._fields()
+        for key in sorted(params):  # A new part comes before changes to it.
+            name, _, inner = key.partition("__")
+            if name not in fields or (inner and not isinstance(fields[name], Parameterised)):
+                raise ValueError(f"{self!r} has no parameter {key!r}; it has {', '.join(self.get_params()) or 'none'}")
+            fields[name] = fields[name].replace(**{inner: params[key]}) if inner else params[key]
+        return self._rebuilt(fields)
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def _fields(self) -> dict[str, Any]:
+        fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        return {field.name: getattr(self, field.name) for field in fields}
+
+    def _rebuilt(self, fields: dict[str, Any]) -> Self:
+        return type(self)(**fields)
