@@ -17,3 +17,8 @@ def read_only(array: Array) -> Array:
         array = array.view()
         array.flags.writeable = False
     return array
+
+
+def dot(a: Array, b: Array) -> float:
+    """aᵀb without BLAS, whose threads would go on spinning on the cores that ours need."""
+    return float((a * b).sum())

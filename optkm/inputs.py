@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import psutil
 from scipy import sparse
-from sklearn.utils.validation import check_array
+from sklearn.utils.validation import check_array, column_or_1d
 
 from optkm.arrays import Array, read_only
 
@@ -37,6 +37,21 @@ def as_vector(values: Any, n: int, name: str) -> Array:
     if not np.isfinite(vector).all():
         raise ValueError(f"{name} contains NaN or infinity, first at position {np.argmin(np.isfinite(vector))}")
     return vector
+
+
+def as_labels(y: Any, n: int) -> Array:
+    """n class labels, none of them missing, as a one-dimensional array of their own type."""
+    if not (type(y) is np.ndarray and y.ndim == 1):
+        y = column_or_1d(y, warn=True)
+    if len(y) != n:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n} and {len(y)}")
+    if y.dtype == object and len(kinds := set(map(type, y))) > 1 and not all(issubclass(k, Real) for k in kinds):
+        raise ValueError(f"y has missing or mixed labels, of the types {sorted(kind.__name__ for kind in kinds)}")
+    if y.dtype == object and not isinstance(y[0], str):
+        y = np.array(y.tolist())
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
+        raise ValueError("Input y contains NaN or infinity, so some labels are missing")
+    return y
 
 
 def as_weights(sample_weight: Any, n: int) -> Array:

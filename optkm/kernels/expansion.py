@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,27 +11,30 @@ from optkm.arrays import Array, Index
 from optkm.kernels.base import Kernel
 from optkm.kernels.engine.sources import Source
 from optkm.kernels.engine.weights import Weights
-from optkm.kernels.gram import Gram
+from optkm.kernels.gram import Gram, Shared
 
-_BATCH = 2**20  # features, and outputs, of the new points that are held at a time
+_BATCH = 2**19  # features, or outputs, of the new points that are held at a time
 
 
 @dataclass(frozen=True)
 class Expansion:
-    """One function on the points of a Gram matrix. `rows` counts in the table that the matrix is a view of."""
+    """One function. `rows` are its support vectors, in order, counted in the table that `shared` is about."""
 
-    gram: Gram
+    shared: Shared
+    rows: Index
     coefficients: Array
     bias: float
 
-    @property
-    def rows(self) -> Index:
-        return self.gram.index
+    @classmethod
+    def of(cls, gram: Gram, coefficients: Array, bias: float) -> Expansion:
+        used = np.flatnonzero(coefficients)
+        used = used[gram.index[used].argsort()]
+        return cls(gram.shared, gram.index[used], coefficients[used], bias)
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """Expansions on one table, holding only their support vectors. Each kernel value serves all of them."""
+    """Expansions in one kernel, holding only their support vectors. Each kernel value serves all of them."""
 
     kernel: Kernel
     source: Source
@@ -39,21 +43,24 @@ class Predictor:
     bias: Array
 
     @classmethod
-    def of(cls, expansions: list[Expansion]) -> Predictor:
-        shared = expansions[0].gram.shared
-        used = [np.flatnonzero(expansion.coefficients) for expansion in expansions]
-        used = [u[np.argsort(e.rows[u])] for e, u in zip(expansions, used, strict=True)]
-        rows = np.concatenate([e.rows[u] for e, u in zip(expansions, used, strict=True)])
-        values = np.concatenate([e.coefficients[u] for e, u in zip(expansions, used, strict=True)])
-        support, position = np.unique(rows, return_inverse=True)
-        weights = Weights(np.cumsum([0, *map(len, used)]), position, values)
+    def of(cls, expansions: Sequence[Expansion]) -> Predictor:
+        shared, rows = expansions[0].shared, np.concatenate([e.rows for e in expansions])
+        used = np.zeros(len(shared.X), bool)
+        used[rows] = True
+        start = np.cumsum([0, *(len(e.rows) for e in expansions)])
+        weights = Weights(start, used.cumsum()[rows] - 1, np.concatenate([e.coefficients for e in expansions]))
+        support = np.flatnonzero(used)
         return cls(shared.kernel, shared.source.keep(support), support, weights, np.array([e.bias for e in expansions]))
 
-    def __call__(self, Z: Array) -> Array:
-        """The functions' values at the rows of a clean Z: one row for each function."""
-        rows, out = np.arange(len(self.support)), np.empty((len(self.bias), len(Z)))
-        step = max(64, _BATCH // max(Z.shape[1], len(self.bias)) // 64 * 64)
+    def __call__(self, Z: Array, reduce: Callable[[Array], Array] = lambda values: values) -> Array:
+        """The functions' values at the rows of a clean Z, one row for each function.
+
+        `reduce` may shorten the columns, a batch at a time, so that the values of all functions are never held.
+        """
+        rows, batches = np.arange(len(self.support)), []
+        step = max(512, _BATCH // max(Z.shape[1], len(self.bias)) // 128 * 128)
         for first in range(0, len(Z), step):
             columns = self.source.columns(Z, np.arange(first, min(first + step, len(Z))))
-            np.add(self.source.product(rows, self.weights, columns), self.bias[:, None], out=out[:, first : first + step])
-        return self.kernel.finite(out)
+            values = self.source.product(rows, self.weights, columns) + self.bias[:, None]
+            batches.append(reduce(self.kernel.finite(values)))
+        return np.concatenate(batches, axis=1)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from optkm.arrays import Array, Index
+from optkm.arrays import Array, Index, dot
 from optkm.compiled.lanes import NARROW, aligned
 from optkm.inputs import require_memory
 from optkm.kernels.base import Kernel
@@ -23,20 +23,21 @@ _WORTH_STORING = 4.0  # nanoseconds for a value; below this, computing it in flo
 
 
 @dataclass(frozen=True, eq=False)
-class _Shared:
+class Shared:
     """What all views of one Gram matrix have in common."""
 
     kernel: Kernel
     X: Array
     source: Source
     diagonal: Array
+    megabytes: float
 
 
 @dataclass(eq=False)
 class Gram:
     """The matrix K[i, j] = k(x_i, x_j) of some points. `take` gives views, which share whatever is computed."""
 
-    shared: _Shared
+    shared: Shared
     index: Index
     _columns: dict[Any, Any] = field(default_factory=dict, repr=False)
     _last: tuple[Array, Array, float] | None = field(default=None, repr=False)
@@ -50,7 +51,7 @@ class Gram:
             source = Cached.of_matrix(source, X)
         elif isinstance(source, Called) or (source.cost > _WORTH_STORING and capacity > n / 16):
             source = Cached.of_rows(source, X, segments or [np.arange(n)], capacity)
-        return cls(_Shared(kernel, X, source, diagonal), np.arange(n))
+        return cls(Shared(kernel, X, source, diagonal, megabytes), np.arange(n))
 
     def __len__(self) -> int:
         return len(self.index)
@@ -74,11 +75,11 @@ class Gram:
         return self._columns[dtype]
 
     def padded(self, dtype: Any) -> Array:
-        """K in this precision, with zeros that fill each row to a whole number of SIMD vectors."""
-        n = len(self)
-        out = aligned((n, n + -n % (NARROW // np.dtype(dtype).itemsize)), dtype)
-        out[:, n:] = 0
-        self.shared.source.fill(self.index, self._prepared(dtype), out)
+        """K in this precision, bordered by zeros (at least one) up to a whole number of SIMD vectors."""
+        n, lanes = len(self), NARROW // np.dtype(dtype).itemsize
+        out = aligned((size := (n // lanes + 1) * lanes, size), dtype)
+        out[:n, n:] = out[n:] = 0
+        self.shared.source.fill(self.index, self._prepared(dtype), out[:n])
         return out
 
     def rows(self, rows: Index, *, symmetric: bool = False) -> Array:
@@ -124,7 +125,7 @@ class Gram:
 
     def _load(self, vector: Array) -> float:
         weighted = vector * self.lengths
-        return float(np.einsum("i,i", weighted, weighted))
+        return dot(weighted, weighted)
 
     def rounding(self, vector: Array) -> Array:
         """How far rounding may move each entry of `K @ vector`: a generous estimate, for errors of random sign."""

@@ -53,9 +53,16 @@ class Samples:
         """The Gram matrix of these rows, and what is known about its definiteness."""
         table = self.table
         with table.lock:
-            known = (entry[2:] for entry in table.grams if entry[0] is kernel and entry[1] == indefinite)
+            known = (entry[2:] for entry in table.grams if entry[1] == indefinite and _same(entry[0], kernel))
             if (found := next(known, None)) is None:
                 gram = Gram.of(kernel, table.X, table.segments, table.megabytes)
                 found = gram, judge(gram.take(table.usable), indefinite)
                 table.grams.append((kernel, indefinite, *found))
         return found[0].take(self.index), found[1]
+
+
+def _same(a: Kernel, b: Kernel) -> bool:
+    try:
+        return a is b or bool(a == b)
+    except ValueError:  # They have arrays for parameters.
+        return False

@@ -1,0 +1,85 @@
+"""Classifiers of any number of classes, from one binary problem."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+
+from optkm.arrays import Array, Index
+from optkm.estimators.base import Estimator
+from optkm.estimators.multiclass import STRATEGIES, BinaryTasks, votes
+from optkm.inputs import as_labels, as_weights, require_choice
+from optkm.kernels.samples import Samples
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """A full scikit-learn classifier from one method, `formulate`. Annotated attributes become its parameters."""
+
+    class_weight: dict[Any, float] | str | None = None
+    multiclass: str = "ovo"
+    decision_function_shape: str = "ovr"
+
+    def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:
+        require_choice("multiclass", self.multiclass, STRATEGIES)
+        require_choice("decision_function_shape", self.decision_function_shape, STRATEGIES)
+        if self.multiclass == "ovr" and self.decision_function_shape == "ovo":
+            raise ValueError('decision_function_shape="ovo" needs the pairs that multiclass="ovo" trains')
+        y = as_labels(y, len(X))
+        if y.dtype.kind not in "biuU":
+            check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        given = as_weights(sample_weight, len(X))
+        factors = self._class_weights(classes, codes, given)
+        weight = given * factors[codes]
+
+        # A row without weight is as good as absent, and so is a class that has only such rows.
+        present = np.flatnonzero(np.bincount(codes, weight))
+        if len(present) < 2:
+            raise ValueError(f"at least two classes need a positive weight, but there is only {len(present)} class")
+        self.classes_, self.class_weight_, self._strategy = classes[present], factors[present], self.multiclass
+        segments = [np.flatnonzero(codes == code) for code in range(len(classes))]
+        members = [segments[code][weight[segments[code]] > 0] for code in present]
+        paired = self.multiclass == "ovo" and len(present) > 2
+        samples = Samples.of(X, weight, segments if paired else (), self.cache_size)
+        tasks = BinaryTasks(samples, weight, members, self.classes_, self.multiclass)
+        self._prepare(X, given)
+        self._solve(tasks, tasks.sizes)
+        self._describe(X, present.searchsorted(codes), tasks)
+
+    def _class_weights(self, classes: Array, codes: Index, weight: Array) -> Array:
+        if self.class_weight is None:
+            return np.ones(len(classes))
+        factors, counted = np.zeros(len(classes)), np.flatnonzero(np.bincount(codes, weight))
+        if isinstance(self.class_weight, str):  # Balancing must not count classes that have no weight.
+            rows = weight > 0
+            factors[counted] = compute_class_weight(
+                self.class_weight, classes=counted, y=codes[rows], sample_weight=weight[rows]
+            )
+        else:
+            factors = compute_class_weight(self.class_weight, classes=classes, y=classes)
+        if not (np.isfinite(factors).all() and factors.min() >= 0):
+            raise ValueError(f"class_weight must be finite and not negative, but it is {self.class_weight!r}")
+        return factors
+
+    def _describe(self, X: Array, codes: Index, tasks: BinaryTasks) -> None:
+        """Set further fitted attributes."""
+
+    def decision_function(self, X: Any) -> Array:
+        """Scores: of `classes_[1]` if there are two classes, and else of each class, or of each pair for "ovo"."""
+        return self._scores(X, by_class=self.decision_function_shape == "ovr")
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score."""
+        scores = self._scores(X, by_class=True)
+        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+    def _scores(self, X: Any, *, by_class: bool) -> Array:
+        X, count = self._points(X, reset=False), len(self.classes_)
+        if count == 2:
+            return self._predictor(X)[0]
+        voting = by_class and self._strategy == "ovo"
+        return (self._predictor(X, lambda values: votes(values, count)) if voting else self._predictor(X)).T

@@ -1,0 +1,85 @@
+"""The parameters and fitted attributes that scikit-learn's support vector machines have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from optkm.arrays import Array, Index, dot
+from optkm.estimators.base import Estimator
+from optkm.inputs import require_choice
+from optkm.kernels import RBF, Kernel, Linear, PNormExponential, Polynomial, Precomputed, Sigmoid
+from optkm.kernels.given import as_kernel
+from optkm.solvers import Solver
+from optkm.solvers.native import Native
+
+_NAMED: dict[str, Callable[[Any, float], Kernel]] = {
+    "linear": lambda model, gamma: Linear(),
+    "poly": lambda model, gamma: Polynomial(model.degree, gamma, model.coef0),
+    "rbf": lambda model, gamma: RBF(gamma),
+    "sigmoid": lambda model, gamma: Sigmoid(gamma, model.coef0),
+    "laplacian": lambda model, gamma: PNormExponential(p=1, gamma=gamma),
+    "precomputed": lambda model, gamma: Precomputed(),
+}
+
+
+class LibsvmStyle(Estimator):
+    """An estimator whose kernel may be named by a string with flat parameters. `kernel_` is the object."""
+
+    kernel: str | Kernel | Callable[[Array, Array], Any] = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    shrinking: bool = True
+    indefinite: str = "raise"
+
+    def _prepare(self, X: Array, weight: Array) -> None:
+        if isinstance(self.kernel, str):
+            require_choice("kernel", self.kernel, _NAMED)
+            self.kernel_ = _NAMED[self.kernel](self, self._numeric_gamma(X, weight))
+            return
+        for name in "degree", "gamma", "coef0":
+            if isinstance(self.kernel, Kernel) and getattr(self, name) != getattr(LibsvmStyle, name):
+                raise ValueError(
+                    f"{name}={getattr(self, name)!r} is for a kernel that is named by a string. {self.kernel!r} "
+                    f"carries its own parameters: set them there, or as kernel__{name} in a search."
+                )
+        self.kernel_ = as_kernel(self.kernel)
+
+    def _numeric_gamma(self, X: Array, weight: Array) -> float:
+        if not isinstance(self.gamma, str):
+            return self.gamma
+        require_choice("gamma", self.gamma, ("scale", "auto"))
+        if self.gamma == "auto" or self.kernel in ("linear", "precomputed"):
+            return 1 / X.shape[1]
+        share = weight / weight.sum()
+        mean, spread = dot(share, np.einsum("ij->i", X)) / X.shape[1], 0.0
+        for first in range(0, len(X), step := 1 + 2**15 // X.shape[1]):
+            deviations = X[first : first + step] - mean
+            spread += dot(share[first : first + step], np.einsum("ij,ij->i", deviations, deviations))
+        return 1 / spread if spread > X.shape[1] * (1e-15 * mean) ** 2 else 1.0
+
+    def _solver(self) -> Solver:
+        solver = super()._solver()
+        return Native(shrinking=False) if isinstance(solver, Native) and not self.shrinking else solver
+
+    def _describe_support(self, X: Array, support: Index) -> None:
+        self.support_, self.shape_fit_ = support.astype(np.int32), X.shape
+        self.support_vectors_ = np.empty((0, 0)) if isinstance(self.kernel_, Precomputed) else X[support]
+        self.intercept_ = self._predictor.bias.copy()
+        self.fit_status_ = int(not self.solution_.status.settled)
+
+    def _coefficients(self) -> sparse.csr_array:
+        """β of each task, over the predictor's support vectors."""
+        start, row, value = self._predictor.weights
+        return sparse.csr_array((value, row, start), shape=(len(start) - 1, len(self._predictor.support)))
+
+    @property
+    def coef_(self) -> Array:
+        """The weights of the features, one row for each task. Only the linear kernel has them."""
+        if not isinstance(self.kernel_, Linear):
+            raise AttributeError("coef_ is only available with a linear kernel")
+        return self._coefficients() @ self.support_vectors_[self.support_.argsort()]

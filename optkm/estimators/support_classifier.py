@@ -1,0 +1,66 @@
+"""Classifiers with the fitted attributes and the probabilities of scikit-learn's `SVC`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.metaestimators import available_if
+
+from optkm.arrays import Array, Index
+from optkm.estimators.classifier import Classifier
+from optkm.estimators.libsvm_style import LibsvmStyle
+from optkm.estimators.multiclass import BinaryTasks
+
+
+def _gives_probabilities(model: SupportClassifier) -> bool:
+    if isinstance(model.probability, str) or not model.probability:  # scikit-learn's default is "deprecated".
+        raise AttributeError("probabilities need probability=True, or CalibratedClassifierCV around the estimator")
+    return True
+
+
+class SupportClassifier(LibsvmStyle, Classifier):
+    """`break_ties` has no effect, because `predict` always follows `decision_function`."""
+
+    probability: bool = False
+    break_ties: bool = False
+    random_state: Any = None
+
+    def _describe(self, X: Array, codes: Index, tasks: BinaryTasks) -> None:
+        support, (start, row, value) = self._predictor.support, self._predictor.weights
+        order = codes[support].argsort(kind="stable")
+        self._describe_support(X, support[order])
+        self.n_support_ = np.bincount(codes[support], minlength=len(self.classes_)).astype(np.int32)
+        line = task = np.repeat(np.arange(len(tasks)), np.diff(start))
+        paired = tasks.sides[0][1] is not None
+        if paired:  # A vector's coefficient against another class is on that class's line, with its own left out.
+            own = codes[support[row]]
+            other = np.sum(tasks.sides, axis=1)[task] - own
+            line = other - (other > own)
+        self.dual_coef_ = np.zeros((len(self.classes_) - 1 if paired else len(tasks), len(support)))
+        self.dual_coef_[line, order.argsort()[row]] = value
+
+    def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:
+        super()._fit(X, y, sample_weight)
+        self._calibrated = None
+        if hasattr(self, "predict_proba"):
+            from sklearn.calibration import CalibratedClassifierCV
+            from sklearn.model_selection import StratifiedKFold
+
+            plain = clone(self).set_params(probability=False, decision_function_shape="ovr")
+            folds = StratifiedKFold(shuffle=True, random_state=self.random_state)
+            self._calibrated = CalibratedClassifierCV(plain, cv=folds, ensemble=False).fit(X, y, sample_weight)
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """Probabilities of the classes, by Platt's scaling of scores from 5-fold cross-validation."""
+        X = self._points(X, reset=False)
+        if self._calibrated is None:
+            raise ValueError("probability was False when this estimator was fitted; fit it again")
+        return self._calibrated.predict_proba(X)[:, np.isin(self._calibrated.classes_, self.classes_)]
+
+    @available_if(_gives_probabilities)
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))

@@ -1,0 +1,75 @@
+"""What every problem offers to solvers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from optkm.arrays import Array
+from optkm.forms import BoxQP
+from optkm.problems.certificate import Certificate
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+Point = Mapping[str, Any]
+"""A problem's variables, by name."""
+
+
+class Lowering(NamedTuple):
+    """A problem as a canonical form, with the ways between their variables."""
+
+    form: BoxQP
+    recover: Callable[[Array], Point]
+    embed: Callable[[Point], Array]
+
+
+class Statement(NamedTuple):
+    """A problem as written in cvxpy.
+
+    `read` gives the point once it is solved; its argument gives the multipliers of a constraint. Backends see the
+    objective divided by `scale`, a guess at the optimum's size, because their tolerances are partly absolute.
+    """
+
+    problem: cp.Problem
+    read: Callable[[Callable[[cp.Constraint], Array]], Point]
+    scale: float = 1.0
+
+
+class Problem(ABC):
+    """A model with its data. It holds no solver state, and it alone judges the points that solvers return."""
+
+    @abstractmethod
+    def complete(self, point: Any) -> dict[str, Any]:
+        """All variables of a point, checked and copied, with the best values for any that may be left out."""
+
+    @abstractmethod
+    def bounds(self, point: Point) -> Certificate:
+        """The certificate of a complete point."""
+
+    @abstractmethod
+    def lower(self) -> Lowering:
+        """The form that native solvers take."""
+
+    @abstractmethod
+    def statements(self) -> Iterator[Statement]:
+        """The model as written, for cvxpy; then any other ways to state it, in case a backend fails on that one."""
+
+    def native_objection(self) -> str | None:
+        """Why `lower` cannot work, or None if it can."""
+        return None
+
+    def cvxpy_objection(self) -> str | None:
+        """Why `statements` cannot work, or None if it can."""
+        return None
+
+    def certify(self, point: Any) -> Certificate:
+        """Bound the optimum from any candidate: a solution, or a mapping of variables."""
+        return self.bounds(self.complete(point))
+
+    def to_cvxpy(self) -> cp.Problem:
+        """The model as a new, plain cvxpy problem. Its variables are in `var_dict`."""
+        if objection := self.cvxpy_objection():
+            raise ValueError(objection)
+        return next(self.statements()).problem

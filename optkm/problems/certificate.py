@@ -1,0 +1,64 @@
+"""What a problem can prove about a point."""
+
+import math
+from dataclasses import dataclass
+
+from optkm.kernels import Convexity
+
+FEASIBLE = 1e-9
+"""The relative violation of a constraint that still counts as rounding."""
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """Bounds on the optimum, computed in float64 from a point alone, whoever found it.
+
+    Attributes
+    ----------
+    objective
+        The model's objective at the point.
+    lower, upper
+        The optimum lies between them, if the problem is convex. Both are infinite if the point proves that the
+        problem is infeasible.
+    roundoff
+        How far rounding may have moved the bounds.
+    infeasibility
+        The point's largest violation of a constraint, relative to its size.
+    convexity
+        Why the problem is believed to be convex. If that is "unknown", a zero gap shows only a stationary point.
+    """
+
+    objective: float
+    lower: float
+    upper: float
+    roundoff: float = 0.0
+    infeasibility: float = 0.0
+    convexity: Convexity = Convexity.PROVED
+
+    @property
+    def gap(self) -> float:
+        """(upper - lower) / max(|upper|, |lower|). It is 0 if the bounds are equal, as they are at a zero optimum."""
+        return self._relative(0.0)
+
+    @property
+    def proven_gap(self) -> float:
+        """The gap after allowing for rounding. This is what must be within `tol`."""
+        return self._relative(self.roundoff) if self.feasible else math.inf
+
+    @property
+    def feasible(self) -> bool:
+        return self.infeasibility <= FEASIBLE
+
+    @property
+    def proves_infeasible(self) -> bool:
+        """Whether the point shows that the problem has no solution."""
+        return self.lower == math.inf
+
+    def _relative(self, allowance: float) -> float:
+        if self.upper == self.lower and not allowance:
+            return 0.0
+        size = max(abs(self.upper), abs(self.lower))
+        width = self.upper - self.lower
+        # Bounds that cross by more than rounding prove nothing, so their distance counts as a gap too.
+        width = 0.0 if -self.roundoff <= width < 0 else abs(width)
+        return (width + allowance) / size if 0 < size < math.inf and not math.isnan(width) else math.inf

@@ -1,0 +1,46 @@
+"""The default solver: SMO, which hands over to the interior-point method when it crawls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from optkm.arrays import Array
+from optkm.forms import BoxQP
+from optkm.problems import Point, Problem
+from optkm.solvers.interior_point import central_path
+from optkm.solvers.newton import Hessian, affordable_ranks, step_operations
+from optkm.solvers.protocol import Run
+from optkm.solvers.smo import Decomposition, starting_point
+
+
+@dataclass(frozen=True)
+class Native:
+    """SMO, until it has cost as much as an interior-point solve would. So it takes at most about twice the better time."""
+
+    shrinking: bool = True
+    name = "native"
+
+    def objection(self, problem: Problem) -> str | None:
+        return problem.native_objection()
+
+    def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
+        lowering = problem.lower()
+        return map(lowering.recover, self._points(lowering.form, starting_point(lowering, run), run))
+
+    def _points(self, qp: BoxQP, start: Array, run: Run) -> Iterator[Array]:
+        smo = Decomposition(qp, start, run, self.shrinking)
+        for rank in affordable_ranks(len(qp), qp.gram.shared.megabytes) if qp.convex else ():
+            yield from smo.points(until=_interior_point_cost(len(qp), rank))
+            if hessian := Hessian.of(qp, rank):
+                yield from central_path(qp, hessian, run)
+                # Only rounding defeats it. SMO's small steps can still win, but they must not go on for ever.
+                yield from smo.points(until=10 * smo.work)
+                yield smo.x
+                return
+        yield from smo.points()
+
+
+def _interior_point_cost(n: int, rank: int) -> float:
+    """In nanoseconds, as `Decomposition.work` counts them."""
+    return 25 * (5e5 + 300 * n + 5 * n * rank + step_operations(n, rank) / 30)

@@ -1,0 +1,124 @@
+"""The linear algebra of a Newton step on a box QP, for a dense Gram matrix or a low-rank factor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from optkm.arrays import Array
+from optkm.forms import BoxQP
+from optkm.kernels.factor import low_rank_factor
+from optkm.kernels.gram import EPSILON
+
+_LONGEST_STEP = 4e10  # floating-point operations; LAPACK is deaf to Ctrl-C
+
+
+def step_operations(n: int, rank: int) -> float:
+    return n**3 / 3 if rank == n else 2 * n * rank**2 + 12 * rank**3
+
+
+def affordable_ranks(n: int, megabytes: float) -> Iterator[int]:
+    """The ranks at which to try a factor, cheapest first. The last, n, stands for the dense matrix."""
+    ranks = [rank for rank in (16, 64, 256, 1024) if rank < n and (rank <= 64 or 4 * rank <= n)]
+    for rank in [*ranks, n]:
+        if 24 * n * rank <= megabytes * 2**20 and (megabytes == np.inf or step_operations(n, rank) <= _LONGEST_STEP):
+            yield rank
+
+
+@dataclass(frozen=True)
+class Hessian:
+    """K + diag(curvature), where K is `matrix`, or `matrix @ matrix.T` if that is a factor."""
+
+    matrix: Array
+    is_factor: bool
+    curvature: Array
+    diagonal: Array
+
+    @classmethod
+    def of(cls, qp: BoxQP, rank: int) -> Hessian | None:
+        """The Hessian, if the Gram matrix has at most this rank."""
+        matrix = qp.gram.toarray() if rank == len(qp) else low_rank_factor(qp.gram, rank)
+        return None if matrix is None else cls(matrix, rank < len(qp), qp.curvature, qp.gram.diagonal + qp.curvature)
+
+    def __matmul__(self, x: Array) -> Array:
+        return self.matrix @ (x @ self.matrix if self.is_factor else x) + self.curvature * x
+
+
+class NewtonSystem:
+    """Solves (H + diag(barrier)) dx + Aᵀ dlevel = residual and A (x + dx) = totals, where A sums over the groups.
+
+    An infinite barrier holds a variable still.
+    """
+
+    def __init__(self, qp: BoxQP, hessian: Hessian, barrier: Array) -> None:
+        self.hessian, self.totals, self.moving = hessian, qp.totals, np.isfinite(barrier)
+        self.barrier = np.where(self.moving, barrier, 0.0)
+        self.A = (qp.group == np.arange(len(qp.totals))[:, None]).astype(float)
+        # A little damping keeps a singular matrix definite, and refinement in `solve` takes its effect out again.
+        for damping in 4 * EPSILON * 100.0 ** np.arange(6):
+            extra = barrier + hessian.curvature + damping * hessian.diagonal + 1e-200
+            try:
+                self._inverse = (_factored_inverse if hessian.is_factor else _dense_inverse)(hessian.matrix, extra)
+                break
+            except linalg.LinAlgError:
+                continue
+        else:
+            raise linalg.LinAlgError("the Newton matrix is not positive definite")
+        self._responses = self._inverse(self.A.T)
+        self._schur = self.A @ self._responses
+
+    def solve(self, residual: Array, x: Array) -> tuple[Array, Array]:
+        dx, dlevel = np.zeros(len(x)), np.zeros(len(self.totals))
+        for _ in range(2):
+            free = self._inverse((residual - self.hessian @ dx - self.barrier * dx - dlevel @ self.A)[:, None])[:, 0]
+            shift = np.linalg.lstsq(self._schur, self.A @ (x + dx + free) - self.totals)[0]
+            dx, dlevel = dx + free - self._responses @ shift, dlevel + shift
+        return dx, dlevel
+
+
+def _cholesky(matrix: Array, extra: Array | float) -> Callable[[Array], Array]:
+    """Multiplication by (matrix + diag(extra))⁻¹. The matrix is destroyed."""
+    matrix[np.diag_indices_from(matrix)] += extra
+    if not np.isfinite(matrix.diagonal()).all():
+        raise linalg.LinAlgError("the Newton matrix overflows")
+    factor = linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+    return lambda right: linalg.cho_solve(factor, right, check_finite=False)
+
+
+def _dense_inverse(K: Array, extra: Array) -> Callable[[Array], Array]:
+    moving = np.flatnonzero(np.isfinite(extra))
+    solve = _cholesky(K.copy() if len(moving) == len(K) else K[np.ix_(moving, moving)], extra[moving])
+
+    def inverse(right: Array) -> Array:
+        out = np.zeros_like(right)
+        out[moving] = solve(right[moving])
+        return out
+
+    return inverse
+
+
+def _factored_inverse(L: Array, extra: Array) -> Callable[[Array], Array]:
+    """Multiplication by (L Lᵀ + diag(extra))⁻¹.
+
+    Woodbury's identity divides by `extra`, which vanishes for the free variables. There are about as many of those as
+    L has columns, so the identity eliminates all others, and a dense factorisation takes the few that are left.
+    """
+    few = np.argsort(extra / (np.einsum("ij,ij->i", L, L) + 1e-100))[: 2 * L.shape[1] + 16]
+    few = few[np.isfinite(extra[few])]
+    weights = 1 / extra[:, None]
+    weights[few] = 0
+    inner = _cholesky(L.T @ (weights * L), 1.0)
+    reach = inner(L[few].T)
+    outer = _cholesky(L[few] @ reach, extra[few])
+
+    def inverse(right: Array) -> Array:
+        w = inner(L.T @ (weights * right))
+        part = outer(right[few] - L[few] @ w)
+        out = weights * (right - L @ (w + reach @ part))
+        out[few] = part
+        return out
+
+    return inverse

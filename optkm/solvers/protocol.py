@@ -1,0 +1,74 @@
+"""What a solver must do, and what it is told."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Protocol, runtime_checkable
+
+from optkm.compiled.threads import stop_if_abandoned
+from optkm.problems import Point, Problem
+from optkm.solvers.solution import Progress, Status
+
+
+class SolverError(RuntimeError):
+    """A solver cannot take a problem, or found no point at all."""
+
+
+@runtime_checkable
+class Solver(Protocol):
+    """Anything that proposes points. It makes no claims about them: the problem certifies each one."""
+
+    @property
+    def name(self) -> str: ...
+
+    def objection(self, problem: Problem) -> str | None:
+        """Why this solver cannot take the problem, as a sentence, or None if it can."""
+
+    def candidates(self, problem: Problem, run: Run) -> Iterable[Point]:
+        """Yield a point that may be within `run.tol`. If it is not, the solver is resumed and may yield a better one."""
+
+
+@dataclass
+class Run:
+    """The settings and the progress of one solve. A solver adds its work to `iterations`."""
+
+    tol: float
+    start: Point | None = None
+    max_iter: int | None = None
+    max_time: float | None = None
+    label: str | None = None  # With a label, progress is printed.
+    iterations: int = 0
+    history: list[Progress] = field(default_factory=list)
+    _began: float = field(default_factory=perf_counter)
+    _printed: float = 0.0
+
+    @property
+    def elapsed(self) -> float:
+        return perf_counter() - self._began
+
+    @property
+    def iterations_left(self) -> float:
+        return math.inf if self.max_iter is None else self.max_iter - self.iterations
+
+    @property
+    def time_left(self) -> float:
+        return math.inf if self.max_time is None else self.max_time - self.elapsed
+
+    @property
+    def limit(self) -> Status | None:
+        """The limit that has been reached, if any. The solver should then yield what it has."""
+        stop_if_abandoned()
+        return Status.ITERATION_LIMIT if self.iterations_left <= 0 else Status.TIME_LIMIT if self.time_left <= 0 else None
+
+    def record(self, gap: float, *, certified: bool = False) -> None:
+        """Add a relative gap to the history."""
+        now = self.elapsed
+        self.history.append(Progress(self.iterations, now, gap, certified))
+        if self.label is not None and (certified or now > self._printed + 0.5):
+            self._printed, kind = now, "certified" if certified else "estimated"
+            sys.stdout.write(f"{self.label}: {now:7.2f} s, iteration {self.iterations}, {kind} gap {gap:.1e}\n")
+            sys.stdout.flush()

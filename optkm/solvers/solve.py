@@ -1,0 +1,120 @@
+"""Solve a problem, and let its certificate name the status."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+from sklearn.exceptions import ConvergenceWarning
+
+from optkm.inputs import require_count, require_number
+from optkm.kernels import Convexity
+from optkm.problems import Certificate, Problem
+from optkm.solvers.generic import Cvxpy
+from optkm.solvers.interior_point import InteriorPoint
+from optkm.solvers.native import Native
+from optkm.solvers.protocol import Run, Solver, SolverError
+from optkm.solvers.smo import SMO
+from optkm.solvers.solution import Solution, Status
+
+ALGORITHMS: tuple[Solver, ...] = (SMO(), InteriorPoint())
+"""The native algorithms. "native" chooses among them."""
+
+
+def solve(
+    problem: Problem,
+    solver: str | Solver = "native",
+    *,
+    tol: float = 1e-6,
+    start: Any = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    verbose: bool = False,
+) -> Solution:
+    """Solve a problem to a certified relative gap.
+
+    Parameters
+    ----------
+    solver : "native", the name of a native algorithm or of an installed cvxpy solver, or a `Solver`
+    tol : the relative gap to reach
+    start : a solution or any other point to start from. It need not be feasible. cvxpy's solvers do not use it.
+    max_iter : a limit on the solver's own iterations
+    max_time : a limit in seconds. Certifying the point that was reached comes on top.
+    verbose : print progress twice a second
+
+    If the solver stops short, the best point is returned with a status that says why, and a `ConvergenceWarning`.
+    """
+    run = checked_run(tol, max_iter, max_time, label=type(problem).__name__ if verbose else None)
+    solution = attempt(problem, as_solver(solver), run, start)
+    if not solution.status.settled:
+        warnings.warn(solution.message, ConvergenceWarning, stacklevel=2)
+    return solution
+
+
+def checked_run(tol: float, max_iter: int | None, max_time: float | None, label: str | None = None) -> Run:
+    require_number("tol", tol, above=0)
+    if max_iter is not None:
+        require_count("max_iter", max_iter, least=0)
+    if max_time is not None:
+        require_number("max_time", max_time, least=0, infinite=True)
+    return Run(tol, None, max_iter, max_time, label)
+
+
+def as_solver(solver: str | Solver) -> Solver:
+    """The solver with this name, or the object itself."""
+    if isinstance(solver, str):
+        name = solver.lower()
+        return next((native for native in (Native(), *ALGORITHMS) if native.name == name), None) or Cvxpy(name)
+    if isinstance(solver, type) or not isinstance(solver, Solver):
+        raise TypeError(f"solver must be a name, or an object with name, objection and candidates, not {solver!r}")
+    return solver
+
+
+def require_problem(problem: Any) -> None:
+    if not isinstance(problem, Problem):
+        raise TypeError(f"expected an optkm problem, such as SVMDual(X, y), not {type(problem).__name__}")
+
+
+def attempt(problem: Problem, solver: Solver, run: Run, start: Any = None) -> Solution:
+    """Certify a solver's candidates until one is good enough, and keep the best. It never warns."""
+    require_problem(problem)
+    if objection := solver.objection(problem):
+        raise SolverError(f"the solver {solver.name!r} cannot take this problem: {objection}")
+    if start is not None:
+        run.start = problem.complete(start)
+    best: tuple[dict[str, Any], Certificate] | None = None
+    for candidate in solver.candidates(problem, run):
+        point = problem.complete(candidate)
+        certificate = problem.bounds(point)
+        run.record(certificate.gap, certified=True)
+        if best is None or certificate.proven_gap <= best[1].proven_gap:
+            best = point, certificate
+        if certificate.proven_gap <= run.tol or run.limit:
+            break
+    if best is None:
+        raise SolverError(f"the solver {solver.name!r} found no point")
+    status, message = _conclusion(best[1], run)
+    return Solution(*best, status, message, solver.name, run.iterations, run.elapsed, tuple(run.history))
+
+
+def _conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
+    gap = f"a relative gap of {certificate.gap:.1e}"
+    if certificate.proves_infeasible:
+        return Status.INFEASIBLE, "The constraints cannot be met, to within float64 rounding."
+    if certificate.proven_gap <= run.tol:
+        if certificate.convexity == Convexity.UNKNOWN:
+            return Status.STATIONARY, f"Stationary to {gap}. Without convexity, there may be better points."
+        tested = " Convexity was only tested, not proved." if certificate.convexity == Convexity.TESTED else ""
+        return Status.OPTIMAL, f"Optimal to {gap}.{tested}"
+    short = f"at {gap}, short of tol={run.tol:g}"
+    if limit := run.limit:
+        setting = f"max_iter={run.max_iter}" if limit == Status.ITERATION_LIMIT else f"max_time={run.max_time}"
+        return limit, f"Stopped by {setting} {short}."
+    if not certificate.feasible:
+        return Status.STALLED, f"The point violates its constraints by {certificate.infeasibility:.1e}, relatively."
+    if (blur := certificate.proven_gap - certificate.gap) > run.tol / 2:
+        return Status.STALLED, (
+            f"Stalled at {gap}, where float64 rounding hides {blur:.1e} more, so tol={run.tol:g} cannot be proved. "
+            "Scale the features, lower C, or raise tol."
+        )
+    return Status.STALLED, f"The solver stopped {short}."
