@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -20,5 +21,5 @@ def read_only(array: Array) -> Array:
 
 
 def dot(a: Array, b: Array) -> float:
-    """aᵀb without BLAS, whose threads would go on spinning on the cores that ours need."""
-    return float((a * b).sum())
+    """aᵀb. BLAS would share a long one among threads, which then go on spinning on the cores that ours need."""
+    return float(a.dot(b) if len(a) < 8192 else np.einsum("i,i", a, b))

@@ -16,12 +16,21 @@ Compiled = Callable[..., Any]
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "no_cfunc_wrapper": True}
 
 
-def entry(function: Compiled) -> Compiled:
-    """Compile a function that Python calls. It runs without the GIL, and its machine code is kept on disk."""
-    compiled = njit(nogil=True, **_OPTIONS)(function)
+def _cached(function: Compiled, **options: Any) -> Compiled:
+    compiled = njit(**_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # With no writable folder, each process compiles afresh.
         compiled.enable_caching()
     return compiled
+
+
+def entry(function: Compiled) -> Compiled:
+    """Compile a function that Python calls. It runs without the GIL, and its machine code is kept on disk."""
+    return _cached(function, nogil=True)
+
+
+def brief(function: Compiled) -> Compiled:
+    """Compile an entry that takes less time than handing the GIL to another thread would."""
+    return _cached(function)
 
 
 def inner(function: Compiled) -> Compiled:

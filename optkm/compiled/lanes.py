@@ -5,8 +5,10 @@ they mean with `Lanes`: a run of floats with NumPy's arithmetic, which LLVM maps
 A scalar operand takes the vector's precision, so one loop serves float32 and float64.
 """
 
+import math
 import operator
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
@@ -32,11 +34,8 @@ WIDE = 8 * _REGISTER
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     """An uninitialised array that starts on a cache line. A load that straddles two lines costs double."""
-    size = np.dtype(dtype).itemsize
-    for length in shape:
-        size *= length
-    raw = np.empty(size + 64, np.uint8)
-    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
+    raw = np.empty(math.prod(shape) + 16, dtype)
+    return np.ndarray(shape, dtype, raw, -addressof(c_char.from_buffer(raw)) % 64)
 
 
 class Lanes(types.Type):
@@ -203,6 +202,21 @@ def _unary(name: str, *, reduces: bool = False, flags: tuple[str, ...] = ()) -> 
 sqrt = _unary("sqrt")
 absolute = _unary("fabs")
 largest = _unary("vector.reduce.fmax", reduces=True, flags=("nnan", "nsz"))
+
+
+def _scalar_choice(symbol: str) -> Any:
+    def choose(_: Any, a: Any, b: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            flags = ("nnan", "nsz")
+            return builder.select(builder.fcmp_ordered(symbol, *values, flags=flags), *values, flags=flags)
+
+        return types.float64(types.float64, types.float64), emit
+
+    return intrinsic(choose)
+
+
+larger, smaller = _scalar_choice(">"), _scalar_choice("<")
+"""`max` and `min` of two scalars that are not NaN. That promise lets LLVM vectorise a loop around them."""
 
 
 @intrinsic

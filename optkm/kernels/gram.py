@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from optkm.arrays import Array, Index, dot
-from optkm.compiled.lanes import NARROW, aligned
+from optkm.arrays import Array, Index, dot, read_only
+from optkm.compiled.jit import brief
 from optkm.inputs import require_memory
 from optkm.kernels.base import Kernel
 from optkm.kernels.engine.cache import Cached
@@ -33,6 +33,12 @@ class Shared:
     megabytes: float
 
 
+class _Product(NamedTuple):
+    vector: Array
+    value: Array
+    load: float
+
+
 @dataclass(eq=False)
 class Gram:
     """The matrix K[i, j] = k(x_i, x_j) of some points. `take` gives views, which share whatever is computed."""
@@ -40,7 +46,7 @@ class Gram:
     shared: Shared
     index: Index
     _columns: dict[Any, Any] = field(default_factory=dict, repr=False)
-    _last: tuple[Array, Array, float] | None = field(default=None, repr=False)
+    _last: _Product | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, kernel: Kernel, X: Array, segments: Sequence[Index] = (), megabytes: float = 200) -> Gram:
@@ -49,7 +55,7 @@ class Gram:
         capacity = int(min(n, max(1, megabytes * 2**20 / (8 * n))))
         if isinstance(source, Stored):
             source = Cached.of_matrix(source, X)
-        elif isinstance(source, Called) or (source.cost > _WORTH_STORING and capacity > n / 16):
+        elif isinstance(source, Called) or (source.cost > _WORTH_STORING + 4000 / n and capacity > n / 16):
             source = Cached.of_rows(source, X, segments or [np.arange(n)], capacity)
         return cls(Shared(kernel, X, source, diagonal, megabytes), np.arange(n))
 
@@ -74,18 +80,14 @@ class Gram:
             self._columns[dtype] = self.shared.source.columns(self.shared.X, self.index, dtype)
         return self._columns[dtype]
 
-    def padded(self, dtype: Any) -> Array:
-        """K in this precision, bordered by zeros (at least one) up to a whole number of SIMD vectors."""
-        n, lanes = len(self), NARROW // np.dtype(dtype).itemsize
-        out = aligned((size := (n // lanes + 1) * lanes, size), dtype)
-        out[:n, n:] = out[n:] = 0
-        self.shared.source.fill(self.index, self._prepared(dtype), out[:n])
-        return out
+    def fill(self, rows: Index, out: Array, *, symmetric: bool = False) -> None:
+        """Write K[rows] into the left part of `out`, in its precision."""
+        self.shared.source.fill(self.index[rows], self._prepared(out.dtype.type), out, symmetric=symmetric)
 
     def rows(self, rows: Index, *, symmetric: bool = False) -> Array:
         """K[rows]."""
         out = np.empty((len(rows), len(self)))
-        self.shared.source.fill(self.index[rows], self._prepared(np.float64), out, symmetric=symmetric)
+        self.fill(rows, out, symmetric=symmetric)
         return self.shared.kernel.finite(out)
 
     def toarray(self) -> Array:
@@ -110,23 +112,31 @@ class Gram:
         The last product is remembered. If the new vector differs in few places, only those rows are computed, unless
         the rounding errors gathered that way could exceed twice those of a fresh product.
         """
-        rows = np.flatnonzero(vector)
-        start, weights, load = 0.0, vector, self._load(vector)
-        if last := self._last:
-            change = vector - last[0]
-            changed = np.flatnonzero(change)
-            if not len(changed):
-                return last[1].copy()
-            if len(changed) < len(rows) and (gathered := last[2] + self._load(change)) <= 4 * load:
-                start, weights, rows, load = last[1], change, changed, gathered  # type: ignore[assignment]
-        product = self.shared.kernel.finite(start + self.combine(rows, weights[rows]))
-        self._last = vector.copy(), product.copy(), load
-        return product
+        last = self._last or _Product(np.zeros(len(self)), np.zeros(len(self)), 0.0)
+        rows, weights, load, afresh = _plan(vector := vector.copy(), last.vector, last.load, self.lengths)
+        if afresh or len(rows):
+            product = self.shared.kernel.finite(self.combine(rows, weights) + (0.0 if afresh else last.value))
+            self._last = last = _Product(vector, read_only(product), load)
+        return last.value
 
-    def _load(self, vector: Array) -> float:
+    def rounding(self, vector: Array) -> float:
+        """Rounding may move entry i of `K @ vector` by this times `lengths[i]`: a generous estimate for random signs."""
         weighted = vector * self.lengths
-        return dot(weighted, weighted)
+        return 8 * EPSILON * dot(weighted, weighted) ** 0.5
 
-    def rounding(self, vector: Array) -> Array:
-        """How far rounding may move each entry of `K @ vector`: a generous estimate, for errors of random sign."""
-        return 8 * EPSILON * self._load(vector) ** 0.5 * self.lengths
+
+@brief
+def _plan(vector: Array, last: Array, last_load: float, lengths: Array) -> tuple[Index, Array, float, bool]:
+    """The rows and weights of a fresh product or of an update, and the sum of squares that its rounding grows with."""
+    count = changes = 0
+    load, gathered = 0.0, last_load
+    for t in range(len(vector)):
+        count, changes = count + (vector[t] != 0), changes + (vector[t] != last[t])
+        load += (vector[t] * lengths[t]) ** 2
+        gathered += ((vector[t] - last[t]) * lengths[t]) ** 2
+    afresh = changes > 0 and (changes >= count or gathered > 4 * load)
+    rows, weights, count = np.empty(len(vector) + 1, np.intp), np.empty(len(vector) + 1), 0
+    for t in range(len(vector)):
+        rows[count], weights[count] = t, vector[t] if afresh else vector[t] - last[t]
+        count += weights[count] != 0
+    return rows[:count], weights[:count], load if afresh else gathered, afresh

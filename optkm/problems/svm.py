@@ -85,7 +85,7 @@ class SVMDual(KernelMachine):
 
     def bounds(self, point: Point) -> Certificate:
         beta, b = self.coefficients(point)
-        alpha, f, error = self._y * beta, self.gram @ beta, self.gram.rounding(beta)
+        alpha, f, error = self._y * beta, self.gram @ beta, self.gram.rounding(beta) * self.gram.lengths
         size, imbalance, norm = abs(point["alpha"]).sum(), abs(beta.sum()), dot(beta, f)
         outside = max(-alpha.min(), (alpha - self._cost).max(), size - abs(alpha).sum(), imbalance)
         infeasibility = float(outside / size) if size else 0.0
@@ -131,7 +131,7 @@ class SVMDual(KernelMachine):
             # every margin is safely 1 changes the dual only to second order.
             f = self.gram @ beta
             b = self._centre(f)
-            least = (self._y * (f + b) - 4 * (self.gram.rounding(beta) + EPSILON * abs(b))).min()
+            least = (self._y * (f + b) - 4 * (self.gram.rounding(beta) * self.gram.lengths + EPSILON * abs(b))).min()
             if least > (0 if self.hard else 0.99):
                 beta = beta / least
         return {"alpha": self.spread(abs(beta))}

@@ -18,14 +18,15 @@ import numpy as np
 from optkm.arrays import Array, Index
 from optkm.compiled.lanes import aligned
 from optkm.forms import BoxQP
+from optkm.kernels.block import Block, Supply, supply_of
 from optkm.kernels.gram import EPSILON, Gram
 from optkm.problems import Lowering, Point, Problem
 from optkm.solvers import pair_steps
 from optkm.solvers.protocol import Run
-from optkm.solvers.working_set import FREE, State, in_play, select, survey
+from optkm.solvers.working_set import FREE, State, in_play, survey, violators
 
 import os
-T=dict(whole=800,lo=256,hi=768,f=1.5,red=0.1,wred=1e-3,margin=0.0,shrink=0.7,reach=1e-9)
+T=dict(whole=2500,wf=1.5,lo=512,hi=4096,f=1.5,red=0.1,margin=0.1,shrink=0.7,begin=0.5,keep=.66,spread=1.0,ms=1.0,batch=32,f64=0)
 for kv in os.environ.get('T','').split():
     T[kv.split('=')[0]]=eval(kv.split('=')[1])
 
@@ -59,6 +60,10 @@ class Decomposition:
         self.dtype: Any = np.float32 if 1e-8 < abs(qp.gram.diagonal).max() < 1e8 else np.float64
         self.work = 0.0
         """About how many nanoseconds have been spent. It is counted and not timed, so that results are repeatable."""
+        self._typical_length = float(qp.gram.lengths.sum()) / len(qp)
+        self._first_violation = 2 * float(abs(qp.linear).max()) or math.inf
+        self._resolution = EPSILON * float(abs(qp.linear).max())
+        self._largest_block = int(min(T['hi'], max(64, (qp.gram.shared.megabytes * 2**20 / 8) ** 0.5)))
         self._events = self._refine()
 
     def points(self, until: float = math.inf) -> Iterator[Array]:
@@ -77,63 +82,105 @@ class Decomposition:
         best_violation = best_objective = math.inf
         setbacks = 0
         while True:
-            state = State(self.x, qp.residual(self.x), qp.low, qp.high, qp.curvature, qp.group)
-            violation, gap = survey(state, self.groups)
-            objective = qp.objective(self.x, state.residual)
-            noise = float(qp.gram.rounding(self.x).mean()) / 8 + EPSILON * abs(qp.linear).max()
-            if violation > best_violation / 2 and objective > best_objective - noise * abs(self.x).sum():
-                setbacks += 1
-            if setbacks >= 3 or violation <= noise or run.limit:
+            state = State(self.x.copy(), qp.residual(self.x), qp.low, qp.high, qp.curvature, qp.group)
+            self.violation, self.gap = survey(state, self.groups)
+            self.objective = qp.objective(self.x, state.residual)
+            self.noise = self._noise(self.x, EPSILON) + self._resolution
+            if self.violation > best_violation / 2:
+                setbacks += self.objective > best_objective - self.noise * abs(self.x).sum()
+                self.dtype = np.float64 if setbacks or T['f64'] else self.dtype
+            if setbacks >= 4 or self.violation <= self.noise or run.limit:
                 yield self.x.copy()
                 return
-            if gap <= self.tol * abs(objective):
+            if self.gap <= self.tol * abs(self.objective) or self._vanished():
                 yield self.x.copy()
-                self.tol = gap / abs(objective) / 4  # We are resumed only if the problem wants more.
-            if violation > best_violation / 2:
-                self.dtype = np.float64
-            best_violation, best_objective = min(violation, best_violation), min(objective, best_objective)
-            yield from self._descend(state, objective, violation, gap, noise)
+                self.tol = self.gap / (4 * abs(self.objective) + self.gap)  # The problem wants more, or we would not be resumed.
+            best_violation, best_objective = min(self.violation, best_violation), min(self.objective, best_objective)
+            yield from self._descend(state)
 
-    def _descend(self, state: State, objective: float, violation: float, gap: float, noise: float) -> Iterator[None]:
+    def _noise(self, x: Array, epsilon: float) -> float:
+        """The typical rounding error in an entry of K x."""
+        return self.qp.gram.rounding(x) / (8 * EPSILON) * epsilon * self._typical_length
+
+    def _vanished(self) -> bool:
+        """Whether an objective that cannot be negative has fallen to zero, where no relative gap can close."""
+        return self._resolution == 0 and self.objective <= self.noise * abs(self.x).sum()
+
+    def _descend(self, state: State) -> Iterator[None]:
         """Work on blocks, until the variables in play are within the tolerance or drown in rounding errors."""
         run, gram, groups = self.run, self.qp.gram, self.groups
-        active, recent = np.arange(len(self.x)), np.empty(0, np.intp)
-        origin, tol, rounds = self.x.copy(), 0.7 * self.tol, 0
+        active, origin, block = np.arange(len(self.x)), self.x.copy(), None
+        recent, first_violation, rounds = np.empty(0, np.intp), self.violation, 0
         while True:
-            run.record(gap / (abs(objective) + gap) if gap < math.inf else math.inf)
-            if self.shrinking and rounds or objective:
-                mask = in_play(state, groups, T['margin'] * violation)
+            run.record(self.gap / (abs(self.objective) + self.gap) if self.gap < math.inf else math.inf)
+            if self.shrinking and self.violation < T['begin'] * self._first_violation:
+                mask = in_play(state, groups, T['margin'] * self.violation)
                 if np.count_nonzero(mask) < T['shrink'] * len(mask):
-                    self.x[active] = state.x
-                    rows = np.flatnonzero(mask)
-                    recent = (np.cumsum(mask) - 1)[recent[mask[recent]]]
-                    active, state, gram = active[rows], state.take(rows), gram.take(rows)
-            size = int(min(max(T['f'] * groups[:, FREE].sum(), T['lo']), T['hi']))
-            whole = len(active) <= max(size, T['whole'])
-            rows = np.arange(len(active)) if whole else select(state, groups, recent, size)
-            block, K = state.take(rows), (gram if whole else gram.take(rows)).padded(self.dtype)
-            work = aligned((pair_steps.working_rows(groups), len(K)), self.dtype)
-            limit = int(min(run.iterations_left, 20 * len(K) + 1000))
-            reduction = T['wred'] if whole else T['red']
-            steps, objective = pair_steps.descend(K, work, block, groups, reduction, tol if whole else tol / 4, objective, limit)
-            changed, change = pair_steps.write_back(state, rows, block)
-            run.iterations, rounds = run.iterations + steps, rounds + 1
-            self.work += 5e4 + steps * (50 + 0.4 * len(K)) + gram.shared.source.cost * (K.size + len(changed) * len(active)) / 3
-            if not len(changed) or run.limit:
+                    rows, recent = mask.nonzero()[0], (mask.cumsum() - 1)[recent[mask[recent]]]
+                    active, state, gram, block = active[rows], state.take(rows), gram.take(rows), None
+            size = int(min(max(T['f'] * groups[:, FREE].sum(), T['lo']), self._largest_block))
+            if block or len(active) <= min(max(T['wf'] * size, T['whole']), self._largest_block):
+                block = block or self._whole_block(gram, state)
+                moved = self._improve(*block, gram, state, groups, self.violation * 1e-5, 0.8 * self.tol)
+            else:
+                recent = self._improve_some(gram, state, recent, size)
+                moved = len(recent) > 0
+            if not np.isfinite(state.residual.sum()):  # float32 has overflowed
                 break
-            if whole and survey(block, groups)[1] <= tol * abs(objective):
+            self.x[active], rounds = state.x, rounds + 1
+            self.violation, self.gap = survey(state, groups)
+            if os.environ.get('V')=='2': print(rounds,len(active),size,block is not None,len(recent),run.iterations,groups[0,FREE],'%.1e %.1e %.4f'%(self.violation,self.gap/abs(self.objective),run.elapsed))
+            if not moved or run.limit or self.gap <= 0.8 * self.tol * abs(self.objective) or self._vanished():
                 break
-            with np.errstate(invalid="ignore"):
-                state.residual[:] -= gram.combine(changed, change, self.dtype)
-            recent = changed[np.argsort(-abs(change))]
-            violation, gap = survey(state, groups)
-            if not gap > tol * abs(objective) or violation <= noise:
+            if self.violation <= self.noise + self._noise(self.x - origin, np.finfo(self.dtype).eps):
                 break
-            if rounds % 8 == 0:
-                self.x[active] = state.x
-                drift = float(self.qp.gram.rounding(self.x - origin).mean()) / 8 * np.finfo(self.dtype).eps / EPSILON
-                if violation <= drift:
-                    break
             yield None
-        self.x[active] = state.x
         if os.environ.get('V'): print('descent rounds',rounds,'iters',run.iterations,'active',len(active),'free',groups[:,FREE].sum(),self.dtype.__name__,'t %.4f'%run.elapsed)
+
+    def _whole_block(self, gram: Gram, state: State) -> tuple[Block, Supply | None]:
+        block = Block.of(gram, self.dtype)
+        if self.groups[:, FREE].sum() > 64:
+            block.fetch(gram, ((state.low < state.x) & (state.x < state.high)).nonzero()[0])
+        return block, supply_of(gram, self.dtype)
+
+    def _improve_some(self, gram: Gram, state: State, recent: Index, size: int) -> Index:
+        """Improve a working set, and return the variables that moved, furthest first."""
+        chosen = np.zeros(len(gram), bool)
+        recent = recent[(state.low[recent] < state.x[recent]) & (state.x[recent] < state.high[recent])][: int(T['keep'] * size)]
+        chosen[recent] = True
+        chosen[violators(state, self.groups, chosen, size - len(recent), T['spread'])] = True
+        rows = chosen.nonzero()[0]
+        some, view, groups = state.take(rows), gram.take(rows), np.empty_like(self.groups)
+        block = Block.of(view, self.dtype)
+        block.fetch(view, np.arange(len(rows)))
+        self._improve(block, None, view, some, groups, T['red'] * survey(some, groups)[0], self.tol / 4)
+        change = some.x - state.x[rows]
+        moved = change.nonzero()[0]
+        rows, change = rows[moved], change[moved]
+        state.x[rows] = some.x[moved]
+        with np.errstate(invalid="ignore"):
+            state.residual[:] -= gram.combine(rows, change, self.dtype)
+        state.residual[rows] -= state.curvature[rows] * change
+        self.work += gram.shared.source.cost * (len(view) ** 2 + len(rows) * len(gram)) / 4
+        return rows[(-abs(change)).argsort()]
+
+    def _improve(
+        self, block: Block, supply: Supply | None, gram: Gram, state: State, groups: Array, violation: float, tol: float
+    ) -> bool:
+        """Take pair steps on one block for a while, and say whether there were any."""
+        run, width = self.run, block.values.shape[1]
+        work, began = aligned((pair_steps.working_rows(groups), width), self.dtype), run.iterations
+        # Come back in time to shrink, and to hear Ctrl-C.
+        allowed = min(max(T['ms'] * 2e6, self.work / 2), 2e8) // (100 + width)
+        while True:
+            goal = pair_steps.Goal(violation, tol, int(min(run.iterations_left, allowed - (run.iterations - began))))
+            steps, self.objective, missing = pair_steps.descend(block, supply, work, state, groups, goal, self.objective)
+            run.iterations += steps
+            self.work += 1e5 + steps * (50 + width / 2)
+            if missing < 0 or run.limit:
+                return run.iterations > began
+            survey(state, groups)
+            present = block.slot[:-1] >= 0
+            present[missing] = True
+            likely = violators(state, groups, present, max(T['batch'], int(block.used[0]) // 3), T['spread'])
+            block.fetch(gram, np.append(likely, missing))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from optkm.arrays import Array, Index
-from optkm.compiled.jit import entry, inner
+from optkm.compiled.jit import brief, entry, inner
+from optkm.compiled.lanes import larger, smaller
 
 
 class State(NamedTuple):
@@ -19,7 +20,7 @@ class State(NamedTuple):
     group: Index
 
     def take(self, rows: Index) -> "State":
-        return State(*(field[rows] for field in self))
+        return State(*[field[rows] for field in self])
 
 
 TOP, BOTTOM, LEVEL, FREE = range(4)
@@ -30,102 +31,73 @@ TOP ≤ BOTTOM, and the group's multiplier lies between them. LEVEL estimates it
 """
 
 
-@inner
-def survey_into(state: State, groups: Array) -> tuple[float, float]:
+@brief
+def survey(state: State, groups: Array) -> tuple[float, float]:
     """Fill in the survey. Return the largest TOP - BOTTOM, and a bound on how far the objective can still fall."""
     x, residual, low, high, curvature, group = state
     violation = gap = 0.0
+    unseen = len(x)
     for g in range(len(groups)):
-        top, bottom, total, free = -np.inf, np.inf, 0.0, 0.0
-        for t in range(len(x)):
-            rises, falls = (group[t] == g) & (x[t] < high[t]), (group[t] == g) & (x[t] > low[t])
-            top, bottom = max(top, residual[t] if rises else -np.inf), min(bottom, residual[t] if falls else np.inf)
-            total += residual[t] if rises & falls else 0.0
-            free += rises & falls
+        top, bottom, total, free, members = -np.inf, np.inf, 0.0, 0, 0
+        for t in range(len(x) if unseen else 0):
+            member, r = group[t] == g, residual[t]
+            rises, falls = member & (x[t] < high[t]), member & (x[t] > low[t])
+            top, bottom = larger(top, r if rises else -np.inf), smaller(bottom, r if falls else np.inf)
+            total, free, members = total + (r if rises & falls else 0.0), free + (rises & falls), members + member
         if g == len(groups) - 1:
-            top, bottom, level = max(top, 0.0), min(bottom, 0.0), 0.0
+            top, bottom, level = larger(top, 0.0), smaller(bottom, 0.0), 0.0
         elif free:
             level = total / free
         else:
-            level = (top + bottom) / 2 if np.isfinite(top + bottom) else top if top > -np.inf else min(bottom, 1e300)
+            level = smaller(bottom, 1e300) if top == -np.inf else top if bottom == np.inf else (top + bottom) / 2
         groups[g, TOP], groups[g, BOTTOM], groups[g, LEVEL], groups[g, FREE] = top, bottom, level, free
-        violation = max(violation, top - bottom)
-        if top > bottom:
-            for t in range(len(x)):  # Each variable's best move, if the Gram matrix did not resist: the duality gap.
-                slope = residual[t] - level
-                move = min(high[t] - x[t] if slope > 0 else x[t] - low[t], abs(slope) / (curvature[t] + 1e-150))
-                gap += move * (abs(slope) - curvature[t] * move / 2) if group[t] == g else 0.0
+        violation, unseen = larger(violation, top - bottom), unseen - members
+        for t in range(len(x) if top > bottom else 0):
+            # Each variable's best move if the Gram matrix did not resist. The gains add up to the duality gap.
+            slope, up, down, c = residual[t] - level, high[t] - x[t], x[t] - low[t], curvature[t]
+            move = smaller(up if slope > 0 else down, abs(slope) / (c + 1e-150))
+            gap += move * (abs(slope) - c * move / 2) if group[t] == g else 0.0
     return violation, gap
 
 
-@entry
-def survey(state: State, groups: Array) -> tuple[float, float]:
-    return survey_into(state, groups)
-
-
-@entry
+@brief
 def in_play(state: State, groups: Array, margin: float) -> Array:
     """Which variables are free, or within `margin` of being part of a violating pair."""
     x, residual, low, high, _, group = state
     mask = np.empty(len(x), np.bool_)
     for t in range(len(x)):
-        may_rise = (x[t] < high[t]) & (residual[t] >= groups[group[t], BOTTOM] - margin)
-        mask[t] = may_rise | ((x[t] > low[t]) & (residual[t] <= groups[group[t], TOP] + margin))
+        may_rise = (x[t] < high[t]) & (residual[t] >= groups[np.uintp(group[t]), BOTTOM] - margin)
+        mask[t] = may_rise | ((x[t] > low[t]) & (residual[t] <= groups[np.uintp(group[t]), TOP] + margin))
     return mask
 
 
-@entry
-def select(state: State, groups: Array, recent: Index, size: int) -> Index:
-    """About `size` variables, in order: the `recent` ones that are still free, and the worst violators.
+def violators(state: State, groups: Array, passed_over: Array, count: int, spread: float) -> Index:
+    """At most `count` variables that most want to move, half up and half down, apart from those `passed_over`.
 
-    Half of the violators want to rise and half to fall. Keeping recent variables stops the iteration from zigzagging.
+    The very worst tend to be neighbours, which one step satisfies together. So `spread` blurs the ranking.
     """
+    scores, chosen = _scores(state, groups, passed_over, spread), []
+    for side in scores:
+        quota = min(count // 2, len(side) - 1)
+        best = side.argpartition(quota)[:quota]
+        chosen.append(best[side[best] < np.inf])
+    return np.concatenate(chosen)
+
+
+@entry
+def _scores(state: State, groups: Array, passed_over: Array, spread: float) -> Array:
+    """The rank of each variable as a riser or as a faller, lowest first."""
     x, residual, low, high, _, group = state
-    chosen, scores, spare = np.zeros(len(x), np.bool_), np.empty(len(x)), np.empty(len(x))
-    room = size
-    for t in recent:
-        if low[t] < x[t] < high[t] and room > size // 3:
-            chosen[t], room = True, room - 1
-    for rising in (True, False):
-        quota = room // 2 if rising else room
-        for t in range(len(x)):
-            slope = residual[t] - groups[group[t], LEVEL]
-            movable = (x[t] < high[t] if rising else x[t] > low[t]) & ~chosen[t]
-            scores[t] = spare[t] = (slope if rising else -slope) if movable else -np.inf
-        threshold = max(_largest_but(spare, quota), -1e300)
-        for ties in (False, True):
-            for t in range(len(x)):
-                if quota and (scores[t] == threshold if ties else scores[t] > threshold):
-                    chosen[t], quota, room = True, quota - 1, room - 1
-    for g in range(len(groups)):  # The worst pair of each group guarantees progress.
-        if groups[g, TOP] > groups[g, BOTTOM]:
-            riser = faller = -1
-            for t in range(len(x)):
-                riser = t if (group[t] == g) & (residual[t] == groups[g, TOP]) & (x[t] < high[t]) else riser
-                faller = t if (group[t] == g) & (residual[t] == groups[g, BOTTOM]) & (x[t] > low[t]) else faller
-            chosen[riser] = chosen[faller] = True
-    rows, count = np.empty(len(x) + 1, np.intp), 0
+    scores = np.empty((2, len(x)))
     for t in range(len(x)):
-        rows[count] = t
-        count += chosen[t]
-    return rows[:count]
-
-
-@inner
-def _largest_but(values: Array, rank: int) -> float:
-    """The value that `rank` others exceed or equal, by a quickselect with no branches. It destroys `values`."""
-    size = len(values)
-    while rank < size:
-        a, b, c = values[size // 7], values[size // 2], values[size - 1]
-        pivot, above, equal = max(min(a, b), min(max(a, b), c)), 0, 0
-        for t in range(size):
-            above += values[t] > pivot
-            equal += values[t] == pivot
-        if above <= rank < above + equal:
-            return pivot
-        kept, upper = np.uintp(0), rank < above
-        for t in range(size):
-            values[kept] = value = values[t]
-            kept += np.uintp(value > pivot if upper else value < pivot)
-        size, rank = np.intp(kept), rank if upper else rank - above - equal
-    return -np.inf
+        g, r = np.uintp(group[t]), residual[t]
+        slope, rises, falls = r - groups[g, LEVEL], x[t] < high[t], x[t] > low[t]
+        upward = rises & ((slope > 0) | ~falls)
+        urge = slope if upward else -slope
+        blur = (t * 0.6180339887498949 + r * 1e4) * 1.0
+        urge *= 1 - spread * (blur - np.floor(blur)) if urge > 0 else 1.0
+        # The worst pair of each group comes first, which guarantees progress.
+        score = -np.inf if r == groups[g, TOP if upward else BOTTOM] else -urge
+        scores[0, t] = score if upward & ~passed_over[t] else np.inf
+        scores[1, t] = score if falls & ~upward & ~passed_over[t] else np.inf
+    return scores

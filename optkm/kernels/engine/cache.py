@@ -14,6 +14,7 @@ import numpy as np
 
 from optkm.arrays import Array, Index, read_only
 from optkm.kernels.engine.sources import Source
+from optkm.kernels.engine.tiles import Supply
 from optkm.kernels.engine.weights import Weights, add_rows, gather
 
 
@@ -34,11 +35,11 @@ class Segment:
         return type(self), (self.source, self.X, self.members, self.capacity)
 
     def fetch(self, rows: Index) -> Index:
-        """The slots of at most `capacity` rows, computing those that are missing."""
+        """The slots of at most `capacity` distinct rows, computing those that are missing."""
         slots = self.slot[rows]
         self._clock += 1
         self._last_use[slots[slots >= 0]] = self._clock
-        missing = np.unique(rows[slots < 0])
+        missing = rows[slots < 0]
         if not len(missing):
             return slots
         if self._columns is None:
@@ -119,6 +120,9 @@ class Cached(Source):
 
     def keep(self, rows: Index) -> Source:
         return self.source.keep(rows)
+
+    def supply(self, index: Index, dtype: Any) -> Supply | None:
+        return self.source.supply(index, dtype)
 
     def columns(self, Z: Array, index: Index, dtype: Any = np.float64) -> _Parts:
         if Z is not self.X:

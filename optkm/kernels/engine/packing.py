@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optkm.arrays import Array, Index, read_only
-from optkm.compiled.jit import entry
+from optkm.compiled.jit import brief, entry
 from optkm.compiled.lanes import WIDE, aligned
 from optkm.kernels.engine.tracing import Space
 
@@ -61,7 +61,7 @@ def lay_out(spaces: list[Space], X: Array) -> tuple[Layout, float]:
     return layout, _choose_shifts(sample, np.array(shiftable, bool), layout.shift)
 
 
-@entry
+@brief
 def _choose_shifts(sample: Array, shiftable: Array, shift: Array) -> float:
     features, size = sample.shape
     nonzero = 0
@@ -77,17 +77,15 @@ def _choose_shifts(sample: Array, shiftable: Array, shift: Array) -> float:
     return nonzero / max(sample.size, 1)
 
 
-def pack_rows(layout: Layout, X: Array, index: Index, dtype: Any) -> Rows:
-    """The points `X[index]` as the rows of a block."""
-    n, room = len(index), len(index) * len(layout.column) + 1
-    start, norm = np.empty((len(layout.edge) - 1, n + 1), np.intp), np.zeros((len(layout.span) - 1, n), dtype)
-    rows = Rows(start, np.empty(room, np.uint8), np.empty(room, dtype), norm)
-    _fill_rows(layout, read_only(X), index, rows)
-    return rows
+def empty_rows(layout: Layout, n: int, dtype: Any) -> Rows:
+    room = n * len(layout.column) + 1
+    start, norm = np.empty((len(layout.edge) - 1, n + 1), np.intp), np.empty((len(layout.span) - 1, n), dtype)
+    return Rows(start, np.empty(room, np.uint8), np.empty(room, dtype), norm)
 
 
 @entry
-def _fill_rows(layout: Layout, X: Array, index: Index, rows: Rows) -> None:
+def pack_rows(layout: Layout, X: Array, index: Index, rows: Rows) -> None:
+    """Write the points `X[index]` as the rows of a block."""
     column, shift, edge, span = layout
     start, feature, value, norm = rows
     used = np.uintp(0)  # Unsigned indices spare Numba its test for negative ones.
@@ -101,7 +99,7 @@ def _fill_rows(layout: Layout, X: Array, index: Index, rows: Rows) -> None:
                     feature[used], value[used] = k - first, x
                     used += np.uintp(x != 0)  # A zero is overwritten by the next entry, with no branch to mispredict.
                     square += x * x
-                norm[space, r] -= 0.5 * square
+                norm[space, r] = (norm[space, r] if chunk > span[space] else 0.0) - 0.5 * square
             start[chunk, len(index)] = used
 
 

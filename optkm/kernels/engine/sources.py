@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from optkm.arrays import Array, Index
+from optkm.arrays import Array, Index, read_only
 from optkm.compiled.lanes import WIDE, aligned
 from optkm.compiled.threads import parallel_range, stop_if_abandoned
 from optkm.kernels.engine import tiles
-from optkm.kernels.engine.packing import Layout, Panels, lay_out, pack_panels, pack_rows
+from optkm.kernels.engine.packing import Layout, Panels, empty_rows, lay_out, pack_panels, pack_rows
 from optkm.kernels.engine.tracing import Op, Program, Space
 from optkm.kernels.engine.weights import Weights, add_rows
 
 _BLOCK = 2**17  # values that NumPy handles at a time: 1 MB, so that its temporaries stay in cache
+_WORTH_BATCHING = 12.0  # nanoseconds for a value; above this, rows are computed many at a time and shared
 
 
 class Source(ABC):
@@ -37,6 +38,10 @@ class Source(ABC):
     @abstractmethod
     def fill(self, rows: Index, columns: Any, out: Array, *, symmetric: bool = False) -> None:
         """Write k(rows, columns) to the left part of `out`. It is `symmetric` if both are the same points."""
+
+    def supply(self, index: Index, dtype: Any) -> tiles.Supply | None:
+        """A way for compiled code to compute single rows among the points `index`, if that is cheap."""
+        return None
 
     def product(self, rows: Index, weights: Weights, columns: Any) -> Array:
         """`weights @ k(rows, columns)` in float64, without holding the block."""
@@ -97,14 +102,24 @@ class Tiled(Source):
     def product(self, rows: Index, weights: Weights, columns: Panels) -> Array:
         return self._sweep(rows, columns, np.empty((0, 0), columns.value.dtype), False, weights)
 
+    def supply(self, index: Index, dtype: Any) -> tiles.Supply | None:
+        if self.cost > _WORTH_BATCHING:
+            return None
+        X, panels = read_only(self.X), self.columns(self.X, index, dtype)
+        scratch = empty_rows(self.layout, 1, dtype), self._registers(dtype), np.empty(len(self.layout.column), dtype)
+        return tiles.Supply(self.program, self.layout, X, index, panels, *scratch)
+
+    def _registers(self, dtype: Any) -> Array:
+        return aligned((len(self.program.code), tiles.HEIGHT, WIDE // np.dtype(dtype).itemsize), dtype)
+
     def _sweep(self, rows: Index, panels: Panels, block: Array, symmetric: bool, weights: Weights) -> Array:
         dtype, count = panels.value.dtype, len(panels.value)
         width = WIDE // dtype.itemsize
-        packed = pack_rows(self.layout, self.X, rows, dtype)
+        pack_rows(self.layout, read_only(self.X), rows, packed := empty_rows(self.layout, len(rows), dtype))
         product = np.zeros((weights.outputs, count * width))
 
         def run(begin: int, end: int) -> None:
-            registers = aligned((len(self.program.code), tiles.HEIGHT, width), dtype)
+            registers = self._registers(dtype)
             tiles.sweep(self.program, self.layout, packed, panels, begin, end, registers, block, symmetric, weights, product)
 
         work = len(rows) * panels.size * self.cost * dtype.itemsize / 8

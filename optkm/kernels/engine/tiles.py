@@ -1,6 +1,6 @@
 """Run a kernel's program on tiles of a few rows by one panel, which never leave the L1 cache.
 
-`fill` writes the tiles into a block. `contract` multiplies them by weights and forgets them.
+`sweep` writes the tiles into a block, or multiplies them by weights and forgets them. `supply_row` computes one row.
 """
 
 from typing import NamedTuple
@@ -25,7 +25,7 @@ from optkm.compiled.lanes import (
     where,
     widen,
 )
-from optkm.kernels.engine.packing import Layout, Panels, Rows
+from optkm.kernels.engine.packing import Layout, Panels, Rows, pack_rows
 from optkm.kernels.engine.tracing import Op, Program
 from optkm.kernels.engine.weights import Weights
 
@@ -37,13 +37,20 @@ _CANCELLED = 2.0**-8
 
 
 class _Tile(NamedTuple):
-    """Where a tile lies, and its working memory."""
+    """`height` wide vectors: successive rows against one panel or, `across`, one row against successive panels."""
 
     first: int  # row
-    height: int
     panel: int
+    height: int
+    across: bool
     registers: Array  # (register, row, lane)
     point: Array  # one row with its zeros put back
+
+
+@inner
+def _locate(tile: _Tile, r: int) -> tuple[int, int]:
+    """The row and the panel of a tile's vector r."""
+    return np.uintp(tile.first + (0 if tile.across else r)), np.uintp(tile.panel + (r if tile.across else 0))
 
 
 @inner
@@ -51,29 +58,29 @@ def _dot(layout: Layout, rows: Rows, panels: Panels, tile: _Tile, space: int, ta
     """xᵀz, or xᵀz - ½‖x‖² - ½‖z‖². Each non-zero of a row costs one wide multiply-add."""
     begin, end = layout.span[space], layout.span[space + 1]
     for chunk in range(begin, end):
-        features = panels.value[tile.panel, layout.edge[chunk] :]
-        start, norm = rows.start[chunk, tile.first :], rows.norm[space, tile.first :]
+        start, norm, edge = rows.start[chunk], rows.norm[space], layout.edge[chunk]
         for r in range(tile.height):
+            row, panel = _locate(tile, r)
             if chunk > begin:
                 total = load_wide(tile.registers, (target, r, 0))
             else:
-                total = load_wide(panels.norm, (tile.panel, space, 0))
-                total = total + norm[r] if euclidean else full_like(total, 0.0)
-            for e in range(np.uintp(start[r]), np.uintp(start[r + 1])):
-                total += rows.value[e] * load_wide(features, (rows.feature[e], 0))
+                total = load_wide(panels.norm, (panel, space, 0))
+                total = total + norm[row] if euclidean else full_like(total, 0.0)
+            for e in range(np.uintp(start[row]), np.uintp(start[row + np.uintp(1)])):
+                total += rows.value[e] * load_wide(panels.value, (panel, edge + rows.feature[e], 0))
             store(tile.registers, (target, r, 0), total)
-            if euclidean and chunk == end - 1 and largest(total) > _CANCELLED * norm[r]:
+            if euclidean and chunk == end - 1 and largest(total) > _CANCELLED * norm[row]:
                 _euclidean_by_differences(layout, rows, panels, tile, space, target, r)
 
 
 @inner
 def _unpack(layout: Layout, rows: Rows, tile: _Tile, space: int, r: int) -> tuple[int, int]:
     """Put row r of the tile in `tile.point`, and return the range of the space's features."""
-    low, high = layout.edge[layout.span[space]], layout.edge[layout.span[space + 1]]
+    row, low, high = _locate(tile, r)[0], layout.edge[layout.span[space]], layout.edge[layout.span[space + 1]]
     for k in range(low, high):
         tile.point[np.uintp(k)] = 0
     for chunk in range(layout.span[space], layout.span[space + 1]):
-        for e in range(np.uintp(rows.start[chunk, tile.first + r]), np.uintp(rows.start[chunk, tile.first + r + 1])):
+        for e in range(np.uintp(rows.start[chunk, row]), np.uintp(rows.start[chunk, row + np.uintp(1)])):
             tile.point[np.uintp(layout.edge[chunk] + rows.feature[e])] = rows.value[e]
     return low, high
 
@@ -85,7 +92,7 @@ def _euclidean_by_differences(
     low, high = _unpack(layout, rows, tile, space, r)
     total = full_like(load_wide(tile.registers, (target, r, 0)), 0.0)
     for k in range(low, high):
-        difference = load_wide(panels.value, (tile.panel, k, 0)) - tile.point[k]
+        difference = load_wide(panels.value, (_locate(tile, r)[1], k, 0)) - tile.point[k]
         total += difference * difference
     store(tile.registers, (target, r, 0), -0.5 * total)
 
@@ -108,14 +115,14 @@ def _minkowski(layout: Layout, rows: Rows, panels: Panels, tile: _Tile, space: i
         for lane in range(0, tile.registers.shape[2], narrow_count(tile.registers)):
             total = longest = full_like(load(tile.registers, (target, r, lane)), 0.0)
             for k in range(low, high):
-                length = absolute(load(panels.value, (tile.panel, k, lane)) - tile.point[k])
+                length = absolute(load(panels.value, (_locate(tile, r)[1], k, lane)) - tile.point[k])
                 total, longest = total + length, maximum(longest, length)
             if p == np.inf:
                 total = longest
             elif p != 1:
                 total, scale = full_like(total, 0.0), where(longest > 0.0, 1.0 / longest, 0.0)
                 for k in range(low, high):
-                    total += _power(scale * absolute(load(panels.value, (tile.panel, k, lane)) - tile.point[k]), p)
+                    total += _power(scale * absolute(load(panels.value, (_locate(tile, r)[1], k, lane)) - tile.point[k]), p)
                 total = longest * _power(total, 1 / p)
             store(tile.registers, (target, r, lane), total)
 
@@ -160,10 +167,10 @@ def _run(program: Program, layout: Layout, rows: Rows, panels: Panels, tile: _Ti
         elif op == Op.MINKOWSKI:
             _minkowski(layout, rows, panels, tile, a, target, scale)
         elif op <= Op.COLUMN_NORM:
-            norms = load_wide(panels.norm, (tile.panel, a, 0))
             for r in range(tile.height):
-                own = full_like(norms, rows.norm[a, tile.first + r])
-                store(registers, (target, r, 0), own if op == Op.ROW_NORM else norms)
+                row, panel = _locate(tile, r)
+                norms = load_wide(panels.norm, (panel, a, 0))
+                store(registers, (target, r, 0), full_like(norms, rows.norm[a, row]) if op == Op.ROW_NORM else norms)
         elif op == Op.EXP:  # The commonest instruction has a loop of its own, where its constants stay in registers.
             for t in range(0, size, step):
                 store(registers, (target, 0, t), elementary.exp(scale * load(registers, (a, 0, t)) + shift))
@@ -203,7 +210,7 @@ def sweep(
         for output in range(len(product)):
             cursor[output] = weights.start[output]
         for first in range(0, n, HEIGHT):
-            tile = _Tile(first, min(HEIGHT, n - first), panel, registers, point)
+            tile = _Tile(first, panel, min(HEIGHT, n - first), np.bool_(False), registers, point)
             result = _run(program, layout, rows, panels, tile)
             if block.size:
                 _write(tile, result, min(width, panels.size - left), block, symmetric)
@@ -239,3 +246,28 @@ def _contract(tile: _Tile, result: int, weights: Weights, cursor: Index, product
                 e += 1
             accumulate(product, (output, tile.panel * tile.registers.shape[2]), widen(total))
             cursor[output] = e
+
+
+class Supply(NamedTuple):
+    """All that compiled code needs to compute rows of the Gram matrix of `X[index]`, whose columns are `panels`."""
+
+    program: Program
+    layout: Layout
+    X: Array
+    index: Index
+    panels: Panels
+    row: Rows
+    registers: Array
+    point: Array
+
+
+@inner
+def supply_row(supply: Supply, t: int, out: Array) -> None:
+    """Write row t into `out`, which must have room for whole panels."""
+    program, layout, X, index, panels, row, registers, point = supply
+    pack_rows(layout, X, index[t : t + 1], row)
+    for panel in range(0, len(panels.value), HEIGHT):
+        tile = _Tile(np.intp(0), panel, min(HEIGHT, len(panels.value) - panel), np.bool_(True), registers, point)
+        result = _run(program, layout, row, panels, tile)
+        for r in range(tile.height):
+            store(out, ((panel + r) * registers.shape[2],), load_wide(registers, (result, r, 0)))
