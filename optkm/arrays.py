@@ -16,8 +16,13 @@ def read_only(array: Array) -> Array:
     """A view that cannot be written to. Numba compiles once for it, whether the array itself is writable or not."""
     if array.flags.writeable:
         array = array.view()
-        array.flags.writeable = False
+        array.setflags(write=False)
     return array
+
+
+def support(vector: Array) -> Index:
+    """The positions of the entries that are not zero. NumPy finds them several times faster among Booleans."""
+    return (vector != 0).nonzero()[0]
 
 
 def dot(a: Array, b: Array) -> float:

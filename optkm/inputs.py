@@ -1,7 +1,8 @@
 """Checks at the boundary: whatever users pass becomes a clean value here, or an error that names the cause."""
 
-import math
+import sys
 from collections.abc import Collection
+from math import inf, prod
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,13 +13,15 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from optkm.arrays import Array, read_only
 
+_LARGEST = sys.float_info.max
+
 
 def as_points(X: Any, name: str = "X", *, copy: bool = False) -> Array:
     """A finite, C-ordered float64 matrix, as a read-only view."""
     if not is_clean(X):
         X = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name=name)
         if sparse.issparse(X):
-            require_memory(8 * math.prod(X.shape), f"a dense copy of the sparse {name}", "select fewer features")
+            require_memory(8 * prod(X.shape), f"a dense copy of the sparse {name}", "select fewer features")
             X = X.toarray()
     return read_only(X.copy() if copy else X)
 
@@ -31,7 +34,10 @@ def is_clean(X: Any) -> bool:
 
 def as_vector(values: Any, n: int, name: str) -> Array:
     """A new float64 array of n finite numbers."""
-    vector = np.array(values, dtype=np.float64)
+    try:
+        vector = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be numbers: {error}") from error
     if vector.shape != (n,):
         raise ValueError(f"{name} must have one value for each of the {n} samples, but its shape is {vector.shape}")
     if not np.isfinite(vector).all():
@@ -54,6 +60,13 @@ def as_labels(y: Any, n: int) -> Array:
     return y
 
 
+def as_targets(y: Any, n: int, name: str = "y") -> Array:
+    """n finite numbers to predict, as a new float64 array."""
+    if not (type(y) is np.ndarray and y.ndim == 1):
+        y = column_or_1d(y, warn=True)
+    return as_vector(y, n, name)
+
+
 def as_weights(sample_weight: Any, n: int) -> Array:
     """n non-negative weights, not all zero. None means ones."""
     if sample_weight is None:
@@ -67,12 +80,15 @@ def as_weights(sample_weight: Any, n: int) -> Array:
 
 
 def require_number(
-    name: str, value: Any, *, above: float = -math.inf, least: float = -math.inf, infinite: bool = False
+    name: str, value: Any, *, above: float = -inf, least: float = -inf, below: float = inf, most: float = _LARGEST
 ) -> None:
-    """Refuse anything but a real number that is greater than `above` and no less than `least`."""
-    if not (isinstance(value, Real) and above < float(value) >= least and (infinite or math.isfinite(value))):
-        bound = f" above {above:g}" if above > -math.inf else f" of at least {least:g}" if least > -math.inf else ""
-        raise ValueError(f"{name} must be a {'' if infinite else 'finite '}number{bound}, not {value!r}")
+    """Refuse anything but a real number within these bounds. It must be finite, unless `most` is infinite."""
+    real = type(value) is float or isinstance(value, Real)
+    if not (real and above < value and least <= value <= most and (value < below or below == inf)):
+        bounds = {"above": above, "at least": least, "below": below, "at most": most}
+        limits = " and ".join(f"{word} {bound:g}" for word, bound in bounds.items() if abs(bound) < _LARGEST)
+        kind = "a number" if most == inf else "a finite number"
+        raise ValueError(f"{name} must be {kind}{limits and ' that is ' + limits}, not {value!r}")
 
 
 def require_count(name: str, value: Any, *, least: int) -> None:

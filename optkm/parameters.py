@@ -31,7 +31,7 @@ class Parameterised:
         return self
 
     def _fields(self) -> dict[str, Any]:
-        fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        fields: tuple[Any, ...] = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
         return {field.name: getattr(self, field.name) for field in fields}
 
     def _rebuilt(self, fields: dict[str, Any]) -> Self:

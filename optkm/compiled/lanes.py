@@ -32,9 +32,13 @@ WIDE = 8 * _REGISTER
 """Bytes that `load_wide` reads: enough independent sums to keep two multiply-add units busy."""
 
 
-def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
-    """An uninitialised array that starts on a cache line. A load that straddles two lines costs double."""
-    raw = np.empty(math.prod(shape) + 16, dtype)
+def aligned(shape: tuple[int, ...], dtype: Any, raw: Any = None) -> Array:
+    """An uninitialised array that starts on a cache line. A load that straddles two lines costs double.
+
+    It lies in `raw`, the `base` of an earlier one, if that has the type and the room.
+    """
+    if raw is None or raw.dtype != dtype or len(raw) < math.prod(shape) + 16:
+        raw = np.empty(math.prod(shape) + 16, dtype)
     return np.ndarray(shape, dtype, raw, -addressof(c_char.from_buffer(raw)) % 64)
 
 
@@ -223,8 +227,11 @@ larger, smaller = _scalar_choice(">"), _scalar_choice("<")
 def widen(_: Any, lanes: Any) -> Any:
     """The same values in float64."""
     wide = Lanes(types.float64, lanes.count)
-    return wide(lanes), lambda context, builder, _, values: (
-        values[0] if lanes == wide else builder.fpext(values[0], context.get_value_type(wide))
+    return (
+        wide(lanes),
+        lambda context, builder, _, values: (
+            values[0] if lanes == wide else builder.fpext(values[0], context.get_value_type(wide))
+        ),
     )
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
+from threading import Lock, local
 from typing import Any, TypeVar
 
 from numba import config
@@ -17,6 +18,7 @@ THREADS: int = config.NUMBA_NUM_THREADS
 """The cores that this process may use. joblib lowers it in its worker processes."""
 
 _WORTH_A_THREAD = 2e5  # nanoseconds; waking one takes about a quarter of this
+_PATIENCE = 2e-3  # seconds that a thread waits for its turn
 _LONGEST_CALL = 2e7  # nanoseconds; compiled code is deaf to Ctrl-C until it returns
 
 _failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar("failures", default=())
@@ -34,6 +36,59 @@ def stop_if_abandoned() -> None:
     for errors in _failures.get():
         if errors:
             raise errors[0]
+
+
+class Turn:
+    """One thread's claim to be the one that runs Python, among threads that share a lock.
+
+    NumPy drops the GIL for the shortest operation, so two threads in Python wake each other thousands of times and
+    together run slower than one. With turns they change places only around long compiled calls. A turn is a courtesy:
+    a thread that waits too long goes on without it, so it cannot deadlock with a real lock.
+    """
+
+    def __init__(self, lock: Lock) -> None:
+        self._lock, self._held = lock, False
+
+    def take(self) -> None:
+        self._held = self._lock.acquire(timeout=_PATIENCE)
+
+    def give(self) -> bool:
+        """Give the turn up, and say whether it was held."""
+        held, self._held = self._held, False
+        if held:
+            self._lock.release()
+        return held
+
+
+_mine = local()
+
+
+def out_of_turn(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a function that spends its time outside Python, and let another thread have the turn meanwhile."""
+    turn = getattr(_mine, "turn", None)
+    if turn is None or not turn.give():
+        return function(*arguments)
+    result = function(*arguments)
+    turn.take()
+    return result
+
+
+def parallel_map_in_turns(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`parallel_map` for a function that is partly Python, and calls the rest through `out_of_turn`."""
+    if len(items) == 1:
+        return [function(items[0])]
+    lock = Lock()
+
+    def in_turn(item: Item) -> Result:
+        _mine.turn = turn = Turn(lock)
+        try:
+            turn.take()
+            return function(item)
+        finally:
+            turn.give()
+            _mine.turn = None
+
+    return parallel_map(in_turn, items)
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -67,10 +122,12 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
 
 def parallel_range(function: Callable[[int, int], object], count: int, nanoseconds: float) -> None:
     """Call `function(start, stop)` on slices that cover `range(count)`, a job of about this duration."""
-    if nanoseconds < _WORTH_A_THREAD:
-        function(0, count)
+    if nanoseconds < _WORTH_A_THREAD or (nanoseconds < _LONGEST_CALL / 10 and getattr(_mine, "turn", None)):
+        out_of_turn(function, 0, count)
         return
     # Several slices for each thread even out their loads, once the job is long enough to pay for the calls.
     slices = THREADS * min(4, 1 + int(nanoseconds / (10 * _WORTH_A_THREAD)))
     slices = max(1, min(count, max(slices, int(nanoseconds / _LONGEST_CALL))))
-    parallel_map(lambda ends: function(*ends), list(pairwise(count * k // slices for k in range(slices + 1))))
+    out_of_turn(
+        parallel_map, lambda ends: function(*ends), list(pairwise(count * k // slices for k in range(slices + 1)))
+    )

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any, NamedTuple, Self, dataclass_transform
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -16,14 +16,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from optkm.arrays import Array
-from optkm.compiled.threads import parallel_map
+from optkm.compiled.threads import parallel_map_in_turns
 from optkm.estimators.evidence import Solutions
-from optkm.inputs import as_points, is_clean, require_number
+from optkm.inputs import as_points, as_weights, is_clean, require_number
 from optkm.kernels import Precomputed
-from optkm.kernels.expansion import Expansion, Predictor
+from optkm.kernels.expansion import Expansion, predictor_of
 from optkm.kernels.samples import Samples
 from optkm.parameters import Parameterised
-from optkm.problems import KernelMachine
+from optkm.problems import KernelMachine, Problem
 from optkm.solvers import Solution, Solver, Status
 from optkm.solvers.native import Native
 from optkm.solvers.solve import as_solver, attempt, checked_run
@@ -32,7 +32,10 @@ _WORTH_THREADS = 400  # samples in a task; smaller ones spend their time in Pyth
 
 
 class Task(NamedTuple):
-    """The data of one problem. For a classifier, `y` is ±1 and `weight` includes the class weights."""
+    """The data of one problem. For a classifier, `y` is ±1 and `weight` includes the class weights.
+
+    `X` can be read like an array. Pass it on as it is, so that the tasks of one fit share their kernel work.
+    """
 
     X: Samples
     y: Array
@@ -52,13 +55,19 @@ class _Fields(BaseEstimator):
 class Estimator(_Fields, ABC):
     """A scikit-learn estimator that is given by its `formulate` method."""
 
-    solver: str | Solver = "native"
+    solver: str | Solver = "auto"
     tol: float = 1e-4
     max_iter: int | None = -1
     max_time: float | None = None
     warm_start: bool = False
     cache_size: float = 200
     verbose: bool | int = False
+
+    if TYPE_CHECKING:  # At run time, an annotation would make these parameters.
+        solution_: Any = None
+        n_iter_: Any = None
+        _sizes: Sequence[int] = ()
+        _solutions: Sequence[Solution] = ()
 
     @abstractmethod
     def formulate(self, data: Task) -> KernelMachine:
@@ -77,7 +86,9 @@ class Estimator(_Fields, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags, kernel = super().__sklearn_tags__(), getattr(self, "kernel", None)
-        tags.input_tags.pairwise = isinstance(kernel, Precomputed) or (isinstance(kernel, str) and kernel == "precomputed")
+        tags.input_tags.pairwise = isinstance(kernel, Precomputed) or (
+            isinstance(kernel, str) and kernel == "precomputed"
+        )
         tags.input_tags.sparse = True
         return tags
 
@@ -114,32 +125,54 @@ class Estimator(_Fields, ABC):
     def _prepare(self, X: Array, weight: Array) -> None:
         """Learn from all training rows whatever `formulate` needs besides its own task."""
 
-    def _solver(self) -> Solver:
-        return as_solver(self.solver)
+    def _describe(self, X: Array) -> None:
+        """Set further fitted attributes of an estimator with one task."""
+
+    def _solver(self, problem: Problem) -> Solver:
+        return as_solver(self.solver, problem)
+
+    def _solve_one(self, X: Array, y: Array, sample_weight: Any) -> None:
+        weight = as_weights(sample_weight, len(X))
+        self._prepare(X, weight)
+        self._solve([Task(Samples.of(X, weight, (), self.cache_size), y, weight)], [len(X)])
+        self.n_iter_ = self.solution_.iterations
+        self._describe(X)
+
+    def _problem(self, task: Task) -> KernelMachine:
+        problem = self.formulate(task)
+        if not isinstance(problem, KernelMachine):
+            raise TypeError(f"formulate must return a problem that predicts, such as a KernelRisk, not {problem!r}")
+        if not task.X.contains(problem.space.samples):
+            raise ValueError(
+                "formulate must give its problem rows of data.X as they are, because new points reach the kernel "
+                "unchanged; transform the features in a Pipeline, or select some with kernel.on(columns)"
+            )
+        return problem
 
     def _solve(self, tasks: Sequence[Task], sizes: Sequence[int]) -> None:
         """Solve the tasks, which have these numbers of samples, and set `solution_`, `n_iter_` and the predictor."""
-        solver, began = self._solver(), perf_counter()
+        began = perf_counter()
         max_iter = None if self.max_iter == -1 else self.max_iter
         checked_run(self.tol, max_iter, self.max_time)
         resumes = self.warm_start and self.__sklearn_is_fitted__() and self._sizes == list(sizes)
+        first = self._problem(tasks[0])
 
         def solve_task(number: int) -> tuple[Solution, Expansion]:
             task = tasks[number]
-            problem = self.formulate(task)
+            problem = self._problem(task) if number else first
             max_time = None if self.max_time is None else max(0.0, self.max_time - (perf_counter() - began))
             label = f"{type(self).__name__} {task.name}".strip() if self.verbose else None
             run = checked_run(self.tol, max_iter, max_time, label)
-            solution = attempt(problem, solver, run, self._solutions[number] if resumes else None)
+            solution = attempt(problem, self._solver(problem), run, self._solutions[number] if resumes else None)
             if solution.status == Status.INFEASIBLE:
                 raise ValueError(f"{problem!r} is infeasible{task.name and ' for ' + task.name}: {solution.message}")
             return solution, problem.expansion(solution)
 
         numbers = range(len(tasks))
-        threaded = isinstance(solver, Native) and max(sizes) >= _WORTH_THREADS
-        solutions, expansions = zip(*(parallel_map if threaded else map)(solve_task, numbers), strict=True)
+        threaded = max(sizes) >= _WORTH_THREADS and first.concurrent and isinstance(self._solver(first), Native)
+        solutions, expansions = zip(*(parallel_map_in_turns if threaded else map)(solve_task, numbers), strict=True)
         self._sizes, self._solutions = list(sizes), Solutions(solutions)
-        self._predictor = Predictor.of(expansions)
+        self._predictor = predictor_of(expansions)
         self.solution_ = solutions[0] if len(solutions) == 1 else self._solutions
         self.n_iter_ = np.array([solution.iterations for solution in solutions])
         if short := sum(not solution.status.settled for solution in solutions):

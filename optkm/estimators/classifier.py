@@ -31,24 +31,25 @@ class Classifier(ClassifierMixin, Estimator):
         y = as_labels(y, len(X))
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
+        classes = np.unique(y)
+        codes = classes.searchsorted(y)
         given = as_weights(sample_weight, len(X))
         factors = self._class_weights(classes, codes, given)
         weight = given * factors[codes]
 
         # A row without weight is as good as absent, and so is a class that has only such rows.
-        present = np.flatnonzero(np.bincount(codes, weight))
+        present = np.bincount(codes, weight).nonzero()[0]
         if len(present) < 2:
             raise ValueError(f"at least two classes need a positive weight, but there is only {len(present)} class")
         self.classes_, self.class_weight_, self._strategy = classes[present], factors[present], self.multiclass
-        segments = [np.flatnonzero(codes == code) for code in range(len(classes))]
+        segments = [(codes == code).nonzero()[0] for code in range(len(classes))]
         members = [segments[code][weight[segments[code]] > 0] for code in present]
         paired = self.multiclass == "ovo" and len(present) > 2
         samples = Samples.of(X, weight, segments if paired else (), self.cache_size)
         tasks = BinaryTasks(samples, weight, members, self.classes_, self.multiclass)
         self._prepare(X, given)
         self._solve(tasks, tasks.sizes)
-        self._describe(X, present.searchsorted(codes), tasks)
+        self._describe_classes(X, present.searchsorted(codes), tasks)
 
     def _class_weights(self, classes: Array, codes: Index, weight: Array) -> Array:
         if self.class_weight is None:
@@ -65,7 +66,7 @@ class Classifier(ClassifierMixin, Estimator):
             raise ValueError(f"class_weight must be finite and not negative, but it is {self.class_weight!r}")
         return factors
 
-    def _describe(self, X: Array, codes: Index, tasks: BinaryTasks) -> None:
+    def _describe_classes(self, X: Array, codes: Index, tasks: BinaryTasks) -> None:
         """Set further fitted attributes."""
 
     def decision_function(self, X: Any) -> Array:

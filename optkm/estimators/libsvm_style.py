@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from optkm.arrays import Array, Index, dot
+from optkm.arrays import Array, Index, read_only
+from optkm.compiled.jit import brief
 from optkm.estimators.base import Estimator
 from optkm.inputs import require_choice
 from optkm.kernels import RBF, Kernel, Linear, PNormExponential, Polynomial, Precomputed, Sigmoid
 from optkm.kernels.given import as_kernel
+from optkm.problems import Problem
 from optkm.solvers import Solver
 from optkm.solvers.native import Native
 
@@ -24,6 +26,20 @@ _NAMED: dict[str, Callable[[Any, float], Kernel]] = {
     "laplacian": lambda model, gamma: PNormExponential(p=1, gamma=gamma),
     "precomputed": lambda model, gamma: Precomputed(),
 }
+
+
+@brief
+def _pooled_variance(X: Array, share: Array, row: int) -> float:
+    """The variance of all entries, with these shares for the rows. Equal entries give 0, if `row` has a share."""
+    centre, variance = X[row, 0], 0.0
+    for _ in range(2):  # The first pass only finds the centre.
+        mean = variance = 0.0
+        for i in range(len(X)):
+            for k in range(X.shape[1]):
+                deviation = X[i, k] - centre
+                mean, variance = mean + share[i] * deviation, variance + share[i] * deviation * deviation
+        centre += mean / X.shape[1]
+    return variance / X.shape[1]
 
 
 class LibsvmStyle(Estimator):
@@ -55,20 +71,21 @@ class LibsvmStyle(Estimator):
         require_choice("gamma", self.gamma, ("scale", "auto"))
         if self.gamma == "auto" or self.kernel in ("linear", "precomputed"):
             return 1 / X.shape[1]
-        share = weight / weight.sum()
-        mean, spread = dot(share, np.einsum("ij->i", X)) / X.shape[1], 0.0
-        for first in range(0, len(X), step := 1 + 2**15 // X.shape[1]):
-            deviations = X[first : first + step] - mean
-            spread += dot(share[first : first + step], np.einsum("ij,ij->i", deviations, deviations))
-        return 1 / spread if spread > X.shape[1] * (1e-15 * mean) ** 2 else 1.0
+        variance = _pooled_variance(read_only(X), weight / weight.sum(), weight.argmax())
+        return 1 / (X.shape[1] * variance) if variance else 1.0
 
-    def _solver(self) -> Solver:
-        solver = super()._solver()
+    def _solver(self, problem: Problem) -> Solver:
+        solver = super()._solver(problem)
         return Native(shrinking=False) if isinstance(solver, Native) and not self.shrinking else solver
+
+    def _describe(self, X: Array) -> None:
+        self._describe_support(X, self._predictor.support)
+        self.dual_coef_ = self._predictor.weights.value[None].copy()
+        self.n_support_ = np.array([len(self.support_)], np.int32)
 
     def _describe_support(self, X: Array, support: Index) -> None:
         self.support_, self.shape_fit_ = support.astype(np.int32), X.shape
-        self.support_vectors_ = np.empty((0, 0)) if isinstance(self.kernel_, Precomputed) else X[support]
+        self.support_vectors_ = np.empty((0, 0)) if isinstance(self.kernel_, Precomputed) else X.take(support, axis=0)
         self.intercept_ = self._predictor.bias.copy()
         self.fit_status_ = int(not self.solution_.status.settled)
 

@@ -52,12 +52,14 @@ class BinaryTasks(Sequence[Task]):
         rows = np.concatenate([self.members[positive], self.members[negative]])
         y = np.full(len(rows), -1.0)
         y[: len(self.members[positive])] = 1
-        return Task(self.samples.take(rows), y, self.weight[rows], f"{self.classes[positive]} vs {self.classes[negative]}")
+        return Task(
+            self.samples.take(rows), y, self.weight[rows], f"{self.classes[positive]} vs {self.classes[negative]}"
+        )
 
 
 @entry
 def votes(values: Array, n_classes: int) -> Array:
-    """Each class's votes from the values of all pairs, plus its summed values squeezed into (-1/3, 1/3) to break ties."""
+    """Each class's votes from the values of all pairs, plus its summed values, squeezed within ±1/3, for ties."""
     n = values.shape[1]
     scores, confidence = np.zeros((n_classes, n)), np.zeros((n_classes, n))
     pair = 0

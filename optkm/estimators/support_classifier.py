@@ -27,16 +27,16 @@ class SupportClassifier(LibsvmStyle, Classifier):
     break_ties: bool = False
     random_state: Any = None
 
-    def _describe(self, X: Array, codes: Index, tasks: BinaryTasks) -> None:
+    def _describe_classes(self, X: Array, codes: Index, tasks: BinaryTasks) -> None:
         support, (start, row, value) = self._predictor.support, self._predictor.weights
         order = codes[support].argsort(kind="stable")
         self._describe_support(X, support[order])
         self.n_support_ = np.bincount(codes[support], minlength=len(self.classes_)).astype(np.int32)
-        line = task = np.repeat(np.arange(len(tasks)), np.diff(start))
+        line = task = np.arange(len(tasks)).repeat(start[1:] - start[:-1])
         paired = tasks.sides[0][1] is not None
         if paired:  # A vector's coefficient against another class is on that class's line, with its own left out.
             own = codes[support[row]]
-            other = np.sum(tasks.sides, axis=1)[task] - own
+            other = np.array(tasks.sides).sum(axis=1)[task] - own
             line = other - (other > own)
         self.dual_coef_ = np.zeros((len(self.classes_) - 1 if paired else len(tasks), len(support)))
         self.dual_coef_[line, order.argsort()[row]] = value

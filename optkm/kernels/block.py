@@ -24,9 +24,12 @@ class Block(NamedTuple):
     used: Index  # one number: the slots that are taken
 
     @classmethod
-    def of(cls, gram: Gram, dtype: Any) -> "Block":
+    def of(cls, gram: Gram, dtype: Any, spent: "Block | None") -> "Block":
+        """An empty block. It reuses the memory of a `spent` one if it can, because fresh pages are slow to touch."""
         n, lanes = len(gram), WIDE // np.dtype(dtype).itemsize
-        values, slot = aligned((n + 1, (n // lanes + 1) * lanes), dtype), np.zeros(n + 1, np.intp)
+        width = (n // lanes + 1) * lanes
+        values = aligned((n + 1, width), dtype, spent.values.base if spent else None)
+        slot = np.zeros(n + 1, np.intp)
         values[0], slot[:n] = 0, -1
         return cls(values, slot, gram.diagonal, np.array([1]))
 

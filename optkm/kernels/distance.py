@@ -1,5 +1,6 @@
 """Kernels that are a function of a distance."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
@@ -31,13 +32,15 @@ class DistanceKernel(Kernel):
         return pairs.distance(self.p, self.q)
 
     def __post_init__(self) -> None:
-        require_number("p", self.p, above=0, infinite=True)
+        require_number("p", self.p, above=0, most=math.inf)
         require_number("q", self.q, above=0)
 
     def is_psd(self, n_features: int | None = None) -> bool:
         # Schoenberg: a completely monotone function of a distance of negative type is positive definite.
         negative_type = (
-            self.q <= self.p <= 2 or (n_features == 2 and self.p > 2 and self.q <= 1) or (n_features == 1 and self.q <= 2)
+            self.q <= self.p <= 2
+            or (n_features == 2 and self.p > 2 and self.q <= 1)
+            or (n_features == 1 and self.q <= 2)
         )
         return self.completely_monotone and negative_type
 

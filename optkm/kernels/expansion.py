@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
-from optkm.arrays import Array, Index
+from optkm.arrays import Array, Index, support
 from optkm.kernels.base import Kernel
 from optkm.kernels.engine.sources import Source
 from optkm.kernels.engine.weights import Weights
@@ -27,7 +29,7 @@ class Expansion:
 
     @classmethod
     def of(cls, gram: Gram, coefficients: Array, bias: float) -> Expansion:
-        used = np.flatnonzero(coefficients)
+        used = support(coefficients)
         used = used[gram.index[used].argsort()]
         return cls(gram.shared, gram.index[used], coefficients[used], bias)
 
@@ -45,12 +47,12 @@ class Predictor:
     @classmethod
     def of(cls, expansions: Sequence[Expansion]) -> Predictor:
         shared, rows = expansions[0].shared, np.concatenate([e.rows for e in expansions])
-        used = np.zeros(len(shared.X), bool)
-        used[rows] = True
-        start = np.cumsum([0, *(len(e.rows) for e in expansions)])
-        weights = Weights(start, used.cumsum()[rows] - 1, np.concatenate([e.coefficients for e in expansions]))
-        support = np.flatnonzero(used)
-        return cls(shared.kernel, shared.source.keep(support), support, weights, np.array([e.bias for e in expansions]))
+        place = np.bincount(rows)
+        used = support(place)
+        place[used] = np.arange(len(used))
+        start = np.array([0, *accumulate(len(e.rows) for e in expansions)])
+        weights = Weights(start, place[rows], np.concatenate([e.coefficients for e in expansions]))
+        return cls(shared.kernel, shared.source.keep(used), used, weights, np.array([e.bias for e in expansions]))
 
     def __call__(self, Z: Array, reduce: Callable[[Array], Array] = lambda values: values) -> Array:
         """The functions' values at the rows of a clean Z, one row for each function.
@@ -64,3 +66,20 @@ class Predictor:
             values = self.source.product(rows, self.weights, columns) + self.bias[:, None]
             batches.append(reduce(self.kernel.finite(values)))
         return np.concatenate(batches, axis=1)
+
+
+@dataclass(frozen=True)
+class Separate:
+    """Expansions that have a kernel or a table each, behind the call of a `Predictor`."""
+
+    parts: Sequence[Predictor]
+
+    def __call__(self, Z: Array, reduce: Callable[[Array], Array] = lambda values: values) -> Array:
+        return reduce(np.concatenate([part(Z) for part in self.parts]))
+
+
+def predictor_of(expansions: Sequence[Expansion]) -> Any:
+    """A `Predictor` if the expansions can share kernel values, and else something that is called like one."""
+    if all(expansion.shared is expansions[0].shared for expansion in expansions):
+        return Predictor.of(expansions)
+    return Separate([Predictor.of([expansion]) for expansion in expansions])

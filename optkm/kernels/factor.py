@@ -22,10 +22,12 @@ def eigen_factor(gram: Gram) -> Array:
 
 def low_rank_factor(gram: Gram, max_rank: int) -> Array | None:
     """A pivoted Cholesky factor, from one row of K for each column, or None if `max_rank` columns are not enough."""
+    if len(gram) > 8 * max_rank and low_rank_factor(gram.take(np.arange(0, len(gram), 4)), max_rank) is None:
+        return None  # A submatrix refutes it much sooner.
     columns, left = np.empty((max_rank, len(gram))), gram.diagonal.copy()
     for rank in range(max_rank + 1):
         unexplained = np.where(left > 2 * (rank + 4) * EPSILON * gram.diagonal, left, 0.0)
-        pivot = unexplained.argmax(keepdims=True)
+        pivot = unexplained.argmax(axis=0, keepdims=True)
         if not unexplained[pivot]:
             return columns[:rank].T
         if rank < max_rank:

@@ -112,7 +112,7 @@ class Gram:
         The last product is remembered. If the new vector differs in few places, only those rows are computed, unless
         the rounding errors gathered that way could exceed twice those of a fresh product.
         """
-        last = self._last or _Product(np.zeros(len(self)), np.zeros(len(self)), 0.0)
+        last = self._last = self._last or _Product(zero := np.zeros(len(self)), read_only(zero), 0.0)
         rows, weights, load, afresh = _plan(vector := vector.copy(), last.vector, last.load, self.lengths)
         if afresh or len(rows):
             product = self.shared.kernel.finite(self.combine(rows, weights) + (0.0 if afresh else last.value))
@@ -120,7 +120,7 @@ class Gram:
         return last.value
 
     def rounding(self, vector: Array) -> float:
-        """Rounding may move entry i of `K @ vector` by this times `lengths[i]`: a generous estimate for random signs."""
+        """Rounding may move entry i of `K @ vector` by this times `lengths[i]`: generous, if errors are random."""
         weighted = vector * self.lengths
         return 8 * EPSILON * dot(weighted, weighted) ** 0.5
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -44,7 +45,7 @@ class Pairs(Protocol):
 def source_of(formula: Formula, X: Array) -> Source:
     """A formula's values from the points X: compiled if it can be traced, and on NumPy blocks if not."""
     traced = trace(formula, X.shape[1])
-    return Tiled.of(X, *traced) if traced else Called(X, _OnArrays(formula))
+    return Tiled.of(X, *traced) if traced else Called(X, partial(on_arrays, formula))
 
 
 def block_of(source: Source, n: int, Z: Array, *, symmetric: bool = False) -> Array:
@@ -64,12 +65,9 @@ def _evaluate(formula: Formula, pairs: Pairs) -> Values:
         return formula(pairs)
 
 
-@dataclass(frozen=True)
-class _OnArrays:
-    formula: Formula
-
-    def __call__(self, X: Array, Z: Array) -> Array:
-        return _evaluate(self.formula, _Grid(X, Z))
+def on_arrays(formula: Formula, X: Array, Z: Array) -> Array:
+    """A formula's values between the points X and Z, by NumPy. A constant stays a scalar."""
+    return _evaluate(formula, _Grid(X, Z))
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from optkm.arrays import Array
 from optkm.forms import BoxQP
 from optkm.problems.certificate import Certificate
+from optkm.problems.formulation import Formulation
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -29,16 +30,21 @@ class Statement(NamedTuple):
     """A problem as written in cvxpy.
 
     `read` gives the point once it is solved; its argument gives the multipliers of a constraint. Backends see the
-    objective divided by `scale`, a guess at the optimum's size, because their tolerances are partly absolute.
+    objective divided by `scale`, a guess at the optimum's size, because their tolerances are partly absolute. A problem
+    that is known to be `solvable` spares them their tests for infeasibility, which misfire on badly scaled data.
     """
 
     problem: cp.Problem
     read: Callable[[Callable[[cp.Constraint], Array]], Point]
     scale: float = 1.0
+    solvable: bool = True
 
 
 class Problem(ABC):
     """A model with its data. It holds no solver state, and it alone judges the points that solvers return."""
+
+    concurrent: ClassVar[bool] = True
+    """Whether problems of this class may be built and solved on several threads at once."""
 
     @abstractmethod
     def complete(self, point: Any) -> dict[str, Any]:
@@ -73,3 +79,18 @@ class Problem(ABC):
         if objection := self.cvxpy_objection():
             raise ValueError(objection)
         return next(self.statements()).problem
+
+    def formulation(self) -> Formulation | None:
+        """The primal and the dual, which `print` shows as text and a notebook as LaTeX."""
+        return None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+    def __str__(self) -> str:
+        formulation = self.formulation()
+        return f"{self!r}\n{formulation}" if formulation else repr(self)
+
+    def _repr_latex_(self) -> str | None:
+        formulation = self.formulation()
+        return f"$$\n{formulation.latex()}\n$$" if formulation else None

@@ -26,6 +26,8 @@ class Certificate:
         The point's largest violation of a constraint, relative to its size.
     convexity
         Why the problem is believed to be convex. If that is "unknown", a zero gap shows only a stationary point.
+    has_dual
+        False if the problem knows no way to bound its optimum. Only the objective and feasibility are then checked.
     """
 
     objective: float
@@ -34,6 +36,7 @@ class Certificate:
     roundoff: float = 0.0
     infeasibility: float = 0.0
     convexity: Convexity = Convexity.PROVED
+    has_dual: bool = True
 
     @property
     def gap(self) -> float:
@@ -47,7 +50,8 @@ class Certificate:
 
     @property
     def feasible(self) -> bool:
-        return self.infeasibility <= FEASIBLE
+        # Without a dual there is no way to repair a point either, so a backend's own accuracy must do.
+        return self.infeasibility <= (FEASIBLE if self.has_dual else 1e-6)
 
     @property
     def proves_infeasible(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,16 +11,21 @@ import numpy as np
 
 from optkm.arrays import Array, dot
 from optkm.forms import BoxQP
-from optkm.inputs import as_vector, require_choice, require_number
+from optkm.inputs import require_choice, require_number
 from optkm.kernels import RBF, Convexity
-from optkm.kernels.factor import eigen_factor
 from optkm.kernels.gram import EPSILON
+from optkm.losses import Hinge
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
+from optkm.problems.empirical import Risk
+from optkm.problems.formulation import Formulation
 from optkm.problems.machine import KernelMachine
+from optkm.problems.space import KernelSpace
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+_HINGE = Hinge()
 
 
 class SVMDual(KernelMachine):
@@ -44,65 +49,65 @@ class SVMDual(KernelMachine):
     def __init__(
         self, X: Any, y: Any, kernel: Any = RBF(), C: float = 1.0, sample_weight: Any = None, indefinite: str = "raise"
     ) -> None:
-        require_number("C", C, above=0, infinite=True)
-        super().__init__(X, kernel, sample_weight, indefinite)
+        require_number("C", C, above=0, most=math.inf)
+        super().__init__(KernelSpace(X, kernel, sample_weight, indefinite))
         self.C, self.hard = float(C), math.isinf(C)
         self.classes, self.y = self.two_classes(y)
         self._y, self._cost = self.y[self.kept], self.C * self.sample_weight[self.kept]
+        self._risk = Risk(_HINGE.pieces, self._y, self._y, self._cost)
         if self.hard and self.convexity == Convexity.UNKNOWN:
-            raise ValueError('a hard margin has no meaning for an indefinite kernel; use a finite C or indefinite="clip"')
+            raise ValueError(
+                'a hard margin has no meaning for an indefinite kernel; use a finite C or indefinite="clip"'
+            )
 
     def __repr__(self) -> str:
         return f"SVMDual(n={len(self.y)}, kernel={self.kernel!r}, C={self.C:g})"
 
+    def formulation(self) -> Formulation:
+        rest = "  subject to  y_i f(x_i) ≥ 1" if self.hard else " + Σ U_i max(0, 1 - y_i f(x_i))"
+        box = "α ≥ 0" if self.hard else "0 ≤ α ≤ U"
+        costs = "" if self.hard else f",  U_i = {self.C:g} s_i"
+        return Formulation(
+            [
+                ("primal", f"min  ½‖w‖²{rest}"),
+                ("dual", f"max  Σ α_i - ½ βᵀKβ  subject to  {box},  Σ β_i = 0"),
+                ("where", f"f(x) = Σ β_i k(x_i, x) + b,  β_i = y_i α_i{costs}"),
+            ]
+        )
+
     # Judging a point.
 
     def complete(self, point: Any) -> dict[str, Any]:
-        given = point if isinstance(point, Mapping) else {"alpha": point}
-        if "alpha" not in given:
-            raise ValueError(f"a point of {self!r} needs the variable 'alpha', but it has {list(given)}")
-        alpha = as_vector(given["alpha"], len(self.y), "alpha")
-        b = float(given["b"]) if "b" in given else self._best_bias(self.gram @ (self._y * alpha[self.kept]))
-        require_number("b", b)
-        return {"alpha": alpha, "b": b}
+        point = self.given(point, "alpha")
+        if "b" not in point:
+            f = self.gram @ (self._y * point["alpha"][self.kept])
+            point["b"] = self._centre(f) if self.hard else self._risk.best_bias(f)
+        return point
 
     def coefficients(self, point: Point) -> tuple[Array, float]:
         return self._y * point["alpha"][self.kept], point["b"]
-
-    def _best_bias(self, f: Array) -> float:
-        """The b that minimises the primal, or the middle of the interval of those that do."""
-        if self.hard:
-            return self._centre(f)
-        # Sample i has its kink at b = y_i - f_i. The slope starts at -Σ₊U, and rises by U_i at each kink.
-        kinks = self._y - f
-        order = kinks.argsort()
-        risen, fallen = self._cost[order].cumsum(), self._cost[self._y > 0].sum()
-        first, last = risen.searchsorted([fallen * (1 - 1e-12), fallen * (1 + 1e-12)])
-        return float(kinks[order[first]] + kinks[order[min(last, len(f) - 1)]]) / 2
 
     def _centre(self, f: Array) -> float:
         return -float(f[self._y > 0].min() + f[self._y < 0].max()) / 2
 
     def bounds(self, point: Point) -> Certificate:
         beta, b = self.coefficients(point)
+        if self.hard:
+            return self._hard_bounds(beta, b)
+        return self._risk.bounds(self.gram, beta, b, "free", self.convexity)
+
+    def _hard_bounds(self, beta: Array, b: float) -> Certificate:
         alpha, f, error = self._y * beta, self.gram @ beta, self.gram.rounding(beta) * self.gram.lengths
-        size, imbalance, norm = abs(point["alpha"]).sum(), abs(beta.sum()), dot(beta, f)
-        outside = max(-alpha.min(), (alpha - self._cost).max(), size - abs(alpha).sum(), imbalance)
-        infeasibility = float(outside / size) if size else 0.0
+        size, imbalance, norm = float(abs(beta).sum()), abs(beta.sum()), dot(beta, f)
+        infeasibility = float(max(-alpha.min(), imbalance) / size) if size else 0.0
         dual, margin, norm_error = float(alpha.sum()) - norm / 2, self._y * (f + b), dot(abs(beta), error)
-        roundoff = norm_error + imbalance * abs(b) + 8 * EPSILON * size
-        error += EPSILON * abs(b)
-        if not self.hard:
-            primal = norm / 2 + dot(self._cost, np.maximum(1 - margin, 0))
-            roundoff += dot(self._cost, np.where(margin < 1 + error, error, 0))
-        elif (least := float((margin - error).min())) > 0:
+        primal, roundoff = math.inf, norm_error + imbalance * abs(b) + 8 * EPSILON * size
+        if (least := float((margin - error).min()) - EPSILON * abs(b)) > 0:
             primal = norm / (2 * margin.min() ** 2)  # Dividing f by its least margin makes it feasible.
             roundoff += norm / (2 * least**2) - primal
         elif size and infeasibility <= FEASIBLE and norm <= norm_error:
             # w = 0, so α weighs a point that lies in the convex hull of each class.
             return Certificate(math.inf, math.inf, math.inf, 0.0, infeasibility, self.convexity)
-        else:
-            primal = math.inf
         lower = dual if infeasibility <= FEASIBLE else -math.inf
         return Certificate(dual, lower, float(primal), float(roundoff), infeasibility, self.convexity)
 
@@ -115,9 +120,9 @@ class SVMDual(KernelMachine):
         if self.hard:
             low, high = np.minimum(y, 0), np.maximum(y, 0)
             return BoxQP(self.gram, zero, zero, low, high, (y > 0).astype(np.intp), np.array([-1.0, 1.0]))
-        low, high = np.minimum(y * self._cost, 0), np.maximum(y * self._cost, 0)
+        high = np.maximum(bound := y * self._cost, 0)
         convex = self.convexity != Convexity.UNKNOWN
-        return BoxQP(self.gram, y, zero, low, high, np.zeros(len(y), np.intp), np.zeros(1), convex)
+        return BoxQP(self.gram, y, zero, bound - high, high, np.zeros(len(y), np.intp), np.zeros(1), convex)
 
     def lower(self) -> Lowering:
         return Lowering(self._form, self._recover, lambda point: self._embed(self.coefficients(point)[0]))
@@ -148,12 +153,10 @@ class SVMDual(KernelMachine):
         With K = L Lᵀ, the primal has f = L w + b, and α are the multipliers of its first constraint.
         """
         require_choice("form", form, ("primal", "dual"))
-        if objection := self.cvxpy_objection():
-            raise ValueError(objection)
-        return (self._primal if form == "primal" else self._dual)(eigen_factor(self.gram)).problem
+        return (self._primal if form == "primal" else self._dual)(self.space.L).problem
 
     def statements(self) -> Iterator[Statement]:
-        L = eigen_factor(self.gram)
+        L = self.space.L
         yield self._primal(L)
         yield self._hulls(L) if self.hard else self._dual(L)
 
@@ -169,7 +172,7 @@ class SVMDual(KernelMachine):
         slack = 0 if self.hard else cp.Variable(len(L), name="slack", nonneg=True)
         margins = cp.multiply(self._y, L @ w + b) >= 1 - slack
         problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + (0 if self.hard else self._cost @ slack)), [margins])
-        return Statement(problem, lambda multipliers: self.repair(self.spread(multipliers(margins))), self._scale)
+        return Statement(problem, lambda dual: self.repair(self.spread(dual(margins))), self._scale, not self.hard)
 
     def _dual(self, L: Array) -> Statement:
         import cvxpy as cp
@@ -177,7 +180,7 @@ class SVMDual(KernelMachine):
         alpha = cp.Variable(len(L), name="alpha", nonneg=True)
         objective = cp.Maximize(cp.sum(alpha) - cp.sum_squares((L.T * self._y) @ alpha) / 2)
         problem = cp.Problem(objective, [self._y @ alpha == 0] + ([] if self.hard else [alpha <= self._cost]))
-        return Statement(problem, lambda _: self.repair(self.spread(alpha.value)), self._scale)
+        return Statement(problem, lambda _: self.repair(self.spread(alpha.value)), self._scale, not self.hard)
 
     def _hulls(self, L: Array) -> Statement:
         import cvxpy as cp

@@ -1,5 +1,20 @@
 """Solvers, and the two ways to call them."""
 
-from optkm.solvers.protocol import Run, Solver, SolverError
+from optkm.solvers.comparison import cross_check
+from optkm.solvers.protocol import Run, Solver, SolverError, Unsuitable
+from optkm.solvers.report import Report
 from optkm.solvers.solution import Progress, Solution, Status
 from optkm.solvers.solve import solve
+
+__all__ = [
+    "Progress",
+    "Report",
+    "Run",
+    "Solution",
+    "Solver",
+    "SolverError",
+    "Status",
+    "Unsuitable",
+    "cross_check",
+    "solve",
+]

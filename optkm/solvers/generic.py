@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from optkm.problems import Point, Problem, Statement
-from optkm.solvers.protocol import Run, SolverError
+from optkm.solvers.protocol import Run, SolverError, Unsuitable
 
 
 class _Options(NamedTuple):
@@ -19,14 +21,15 @@ class _Options(NamedTuple):
     accuracy: Callable[[float], dict[str, Any]] = lambda _: {}
     max_iter: str | None = None
     max_time: str | None = None
+    solvable: tuple[str, ...] = ()  # tolerances to set to zero when the problem is known to have a solution
 
 
 _BACKENDS = {
     "clarabel": _Options(
-        # Clarabel calls bounded duals unbounded at a large C, unless its tests for that are all but switched off.
-        lambda eps: {"tol_gap_abs": eps, "tol_gap_rel": eps, "tol_feas": eps, "tol_infeas_abs": 0, "tol_infeas_rel": 0},
+        lambda eps: {"tol_gap_abs": eps, "tol_gap_rel": eps, "tol_feas": eps},
         "max_iter",
         "time_limit",
+        ("tol_infeas_abs", "tol_infeas_rel"),  # Otherwise it calls bounded duals unbounded at a large C.
     ),
     "osqp": _Options(lambda eps: {"eps_abs": eps, "eps_rel": eps, "max_iter": 100_000}, "max_iter", "time_limit"),
     "scs": _Options(lambda eps: {"eps_abs": eps, "eps_rel": eps}, "max_iters", "time_limit_secs"),
@@ -64,7 +67,7 @@ class Cvxpy:
         found, outcome = False, ""
         for statement in problem.statements():
             scale = statement.scale
-            for accuracy in min(run.tol, 1e-6) / 100, min(run.tol, 1e-8) / 1e5:
+            for accuracy in (strict := min(run.tol, 1e-6) / 100), strict / 10, min(run.tol, 1e-8) / 1e5:
                 try:
                     solved = self._solve(statement, scale, accuracy, run)
                 except cp.SolverError as error:
@@ -72,26 +75,33 @@ class Cvxpy:
                     break
                 if (outcome := solved.status) not in cp.settings.SOLUTION_PRESENT:
                     break
-                found = True
+                # Backends' tolerances are partly absolute, so their word counts only once the optimum is of size 1.
+                rescaled, found = scale != statement.scale, True
+                run.vouched = outcome == cp.OPTIMAL and (abs(solved.value) >= 0.1 or rescaled or solved.value == 0)
                 yield statement.read(lambda constraint, scale=scale: scale * constraint.dual_value)  # type: ignore[misc]
                 if 0 < abs(solved.value) < math.inf:
                     scale *= abs(solved.value) / 100
         if not found:
-            raise SolverError(f"the solver {self.name!r} found no point: {outcome}")
+            raise SolverError(f"the solver {self.name!r} found no point; it reports: {outcome}")
 
+    @np.errstate(invalid="ignore")  # cvxpy multiplies infinite bounds by zero.
     def _solve(self, statement: Statement, scale: float, accuracy: float, run: Run) -> Any:
         import cvxpy as cp
 
         words = _BACKENDS.get(self.name, _Options())
-        options = words.accuracy(accuracy)
+        options = words.accuracy(accuracy) | dict.fromkeys(words.solvable if statement.solvable else (), 0)
+        # A new problem each time, because cvxpy keeps a solver's options with the problem.
+        scaled = cp.Problem(statement.problem.objective / scale, statement.problem.constraints)
+        try:
+            scaled.get_problem_data(self.name.upper())  # `solve` finds the result in a cache.
+        except cp.SolverError as error:
+            raise Unsuitable(self.name, "it does not support this kind of objective or constraint") from error
         limits = ("max_iter", words.max_iter, run.iterations_left), ("max_time", words.max_time, run.time_left)
         for ours, theirs, left in limits:
             if left < math.inf:
                 if theirs is None:
-                    raise ValueError(f"{ours} works with {', '.join(_BACKENDS)}, but not with {self.name!r}")
+                    raise Unsuitable(self.name, f"{ours} works only with {', '.join(_BACKENDS)}")
                 options[theirs] = max(left, 1 if ours == "max_iter" else 1e-9)  # To some, zero means no limit.
-        # A new problem each time, because cvxpy keeps a solver's options with the problem.
-        scaled = cp.Problem(statement.problem.objective / scale, statement.problem.constraints)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")  # The certificate will say how much.
             scaled.solve(solver=self.name.upper(), **options)

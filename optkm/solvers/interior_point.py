@@ -39,6 +39,9 @@ class InteriorPoint:
 
 def central_path(qp: BoxQP, hessian: Hessian, run: Run) -> Iterator[Array]:
     """Yield feasible points from where the path is within the tolerance, until it can be followed no further."""
+    if qp.boundless:
+        yield from _newton_points(qp, hessian, run)
+        return
     path, polished, since_best, best = _Path(qp, hessian), False, 0, np.inf
     for _ in range(200):
         if run.limit or since_best > 5 or not path.step():
@@ -54,6 +57,15 @@ def central_path(qp: BoxQP, hessian: Hessian, run: Run) -> Iterator[Array]:
     if not polished and not run.limit:
         yield _polish(qp, hessian, path)
     yield qp.feasible(path.x)
+
+
+def _newton_points(qp: BoxQP, hessian: Hessian, run: Run) -> Iterator[Array]:
+    """Without bounds the optimum is one linear solve. Further steps only remove rounding errors."""
+    x, system = qp.feasible(np.zeros(len(qp))), NewtonSystem(qp, hessian, np.zeros(len(qp)))
+    for _ in range(4):
+        if not run.limit:
+            x, run.iterations = qp.feasible(x + system.solve(qp.residual(x), x)[0]), run.iterations + 1
+        yield x
 
 
 class _Path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,12 +12,12 @@ from optkm.problems import Point, Problem
 from optkm.solvers.interior_point import central_path
 from optkm.solvers.newton import Hessian, affordable_ranks, step_operations
 from optkm.solvers.protocol import Run
-from optkm.solvers.smo import Decomposition, starting_point
+from optkm.solvers.smo import refine, starting_point
 
 
 @dataclass(frozen=True)
 class Native:
-    """SMO, until it has cost as much as an interior-point solve would. So it takes at most about twice the better time."""
+    """SMO, until it has cost as much as an interior-point solve would. That is at most twice the better time."""
 
     shrinking: bool = True
     name = "native"
@@ -28,19 +29,26 @@ class Native:
         lowering = problem.lower()
         return map(lowering.recover, self._points(lowering.form, starting_point(lowering, run), run))
 
-    def _points(self, qp: BoxQP, start: Array, run: Run) -> Iterator[Array]:
-        smo = Decomposition(qp, start, run, self.shrinking)
-        for rank in affordable_ranks(len(qp), qp.gram.shared.megabytes) if qp.convex else ():
-            yield from smo.points(until=_interior_point_cost(len(qp), rank))
-            if hessian := Hessian.of(qp, rank):
-                yield from central_path(qp, hessian, run)
-                # Only rounding defeats it. SMO's small steps can still win, but they must not go on for ever.
-                yield from smo.points(until=10 * smo.work)
-                yield smo.x
+    def _points(self, qp: BoxQP, x: Array, run: Run) -> Iterator[Array]:
+        ranks = affordable_ranks(len(qp), qp.gram.shared.megabytes) if qp.convex else iter(())
+        if qp.boundless and (hessian := next(filter(None, (Hessian.of(qp, rank) for rank in ranks)), None)):
+            yield from central_path(qp, hessian, run)
+            return
+        rank, last = next(ranks, None), math.inf
+        for event in refine(qp, x, run, self.shrinking):
+            if not isinstance(event, float):
+                yield event
+            elif event > last:
+                yield x
                 return
-        yield from smo.points()
+            elif rank and event > _interior_point_cost(len(qp), rank):
+                hessian, rank = Hessian.of(qp, rank), next(ranks, None)
+                if hessian:
+                    yield from central_path(qp, hessian, run)
+                    # Only rounding defeats it. SMO's small steps can still win, but they must not go on for ever.
+                    rank, last = None, 10 * event
 
 
 def _interior_point_cost(n: int, rank: int) -> float:
-    """In nanoseconds, as `Decomposition.work` counts them."""
+    """In nanoseconds, as `Descent.work` counts them."""
     return 25 * (5e5 + 300 * n + 5 * n * rank + step_operations(n, rank) / 30)

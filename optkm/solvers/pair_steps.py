@@ -21,11 +21,12 @@ _RESIDUAL, _DIAGONAL, _LANE, _MASKS = range(4)
 
 
 class Goal(NamedTuple):
-    """When to stop: at this violation, at this relative gap, or after this many steps."""
+    """When to stop: at this violation, at this relative gap, or after this many steps. `lean` is as in `survey`."""
 
     violation: float
     tol: float
     steps: int
+    lean: float
 
 
 def working_rows(groups: Array) -> int:
@@ -115,7 +116,7 @@ def descend(
             break
         if steps >= check:
             _store_residual(work, state, groups)
-            violation, gap = survey(state, scratch)
+            violation, gap = survey(state, scratch, goal.lean)
             if violation <= goal.violation or gap <= goal.tol * abs(objective):
                 break
             check = steps + max(32, steps // 8)

@@ -15,7 +15,18 @@ from optkm.solvers.solution import Progress, Status
 
 
 class SolverError(RuntimeError):
-    """A solver cannot take a problem, or found no point at all."""
+    """A solver found no point at all."""
+
+
+class Unsuitable(SolverError):
+    """A solver cannot take a problem, for this `reason`."""
+
+    def __init__(self, solver: str, reason: str) -> None:
+        super().__init__(solver, reason)
+        self.solver, self.reason = solver, reason
+
+    def __str__(self) -> str:
+        return f"the solver {self.solver!r} cannot take this problem: {self.reason}"
 
 
 @runtime_checkable
@@ -29,7 +40,7 @@ class Solver(Protocol):
         """Why this solver cannot take the problem, as a sentence, or None if it can."""
 
     def candidates(self, problem: Problem, run: Run) -> Iterable[Point]:
-        """Yield a point that may be within `run.tol`. If it is not, the solver is resumed and may yield a better one."""
+        """Yield a point that may be within `run.tol`. If it is not, the solver is resumed for a better one."""
 
 
 @dataclass
@@ -42,6 +53,7 @@ class Run:
     max_time: float | None = None
     label: str | None = None  # With a label, progress is printed.
     iterations: int = 0
+    vouched: bool = False  # The solver believes in its latest point. That counts only where there is no dual.
     history: list[Progress] = field(default_factory=list)
     _began: float = field(default_factory=perf_counter)
     _printed: float = 0.0
@@ -62,7 +74,9 @@ class Run:
     def limit(self) -> Status | None:
         """The limit that has been reached, if any. The solver should then yield what it has."""
         stop_if_abandoned()
-        return Status.ITERATION_LIMIT if self.iterations_left <= 0 else Status.TIME_LIMIT if self.time_left <= 0 else None
+        return (
+            Status.ITERATION_LIMIT if self.iterations_left <= 0 else Status.TIME_LIMIT if self.time_left <= 0 else None
+        )
 
     def record(self, gap: float, *, certified: bool = False) -> None:
         """Add a relative gap to the history."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from typing import Any
 
@@ -13,7 +14,7 @@ from optkm.problems import Certificate, Problem
 from optkm.solvers.generic import Cvxpy
 from optkm.solvers.interior_point import InteriorPoint
 from optkm.solvers.native import Native
-from optkm.solvers.protocol import Run, Solver, SolverError
+from optkm.solvers.protocol import Run, Solver, SolverError, Unsuitable
 from optkm.solvers.smo import SMO
 from optkm.solvers.solution import Solution, Status
 
@@ -23,7 +24,7 @@ ALGORITHMS: tuple[Solver, ...] = (SMO(), InteriorPoint())
 
 def solve(
     problem: Problem,
-    solver: str | Solver = "native",
+    solver: str | Solver = "auto",
     *,
     tol: float = 1e-6,
     start: Any = None,
@@ -35,7 +36,8 @@ def solve(
 
     Parameters
     ----------
-    solver : "native", the name of a native algorithm or of an installed cvxpy solver, or a `Solver`
+    solver : "native", the name of a native algorithm or of an installed cvxpy solver, or a `Solver`. "auto" is
+        "native" if that can take the problem, and else "clarabel".
     tol : the relative gap to reach
     start : a solution or any other point to start from. It need not be feasible. cvxpy's solvers do not use it.
     max_iter : a limit on the solver's own iterations
@@ -45,7 +47,8 @@ def solve(
     If the solver stops short, the best point is returned with a status that says why, and a `ConvergenceWarning`.
     """
     run = checked_run(tol, max_iter, max_time, label=type(problem).__name__ if verbose else None)
-    solution = attempt(problem, as_solver(solver), run, start)
+    require_problem(problem)
+    solution = attempt(problem, as_solver(solver, problem), run, start)
     if not solution.status.settled:
         warnings.warn(solution.message, ConvergenceWarning, stacklevel=2)
     return solution
@@ -56,14 +59,15 @@ def checked_run(tol: float, max_iter: int | None, max_time: float | None, label:
     if max_iter is not None:
         require_count("max_iter", max_iter, least=0)
     if max_time is not None:
-        require_number("max_time", max_time, least=0, infinite=True)
+        require_number("max_time", max_time, least=0, most=math.inf)
     return Run(tol, None, max_iter, max_time, label)
 
 
-def as_solver(solver: str | Solver) -> Solver:
-    """The solver with this name, or the object itself."""
+def as_solver(solver: str | Solver, problem: Problem) -> Solver:
+    """The solver that this name stands for on this problem, or the object itself."""
     if isinstance(solver, str):
-        name = solver.lower()
+        if (name := solver.lower()) == "auto":
+            name = "clarabel" if problem.native_objection() else "native"
         return next((native for native in (Native(), *ALGORITHMS) if native.name == name), None) or Cvxpy(name)
     if isinstance(solver, type) or not isinstance(solver, Solver):
         raise TypeError(f"solver must be a name, or an object with name, objection and candidates, not {solver!r}")
@@ -77,9 +81,8 @@ def require_problem(problem: Any) -> None:
 
 def attempt(problem: Problem, solver: Solver, run: Run, start: Any = None) -> Solution:
     """Certify a solver's candidates until one is good enough, and keep the best. It never warns."""
-    require_problem(problem)
     if objection := solver.objection(problem):
-        raise SolverError(f"the solver {solver.name!r} cannot take this problem: {objection}")
+        raise Unsuitable(solver.name, objection)
     if start is not None:
         run.start = problem.complete(start)
     best: tuple[dict[str, Any], Certificate] | None = None
@@ -89,12 +92,16 @@ def attempt(problem: Problem, solver: Solver, run: Run, start: Any = None) -> So
         run.record(certificate.gap, certified=True)
         if best is None or certificate.proven_gap <= best[1].proven_gap:
             best = point, certificate
-        if certificate.proven_gap <= run.tol or run.limit:
+        if certificate.proven_gap <= run.tol or _taken_on_trust(certificate, run) or run.limit:
             break
     if best is None:
         raise SolverError(f"the solver {solver.name!r} found no point")
     status, message = _conclusion(best[1], run)
     return Solution(*best, status, message, solver.name, run.iterations, run.elapsed, tuple(run.history))
+
+
+def _taken_on_trust(certificate: Certificate, run: Run) -> bool:
+    return run.vouched and not certificate.has_dual and certificate.feasible
 
 
 def _conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
@@ -106,7 +113,9 @@ def _conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
             return Status.STATIONARY, f"Stationary to {gap}. Without convexity, there may be better points."
         tested = " Convexity was only tested, not proved." if certificate.convexity == Convexity.TESTED else ""
         return Status.OPTIMAL, f"Optimal to {gap}.{tested}"
-    short = f"at {gap}, short of tol={run.tol:g}"
+    if _taken_on_trust(certificate, run):
+        return Status.UNCERTIFIED, "The point is feasible. That it is optimal is the backend's word, without a proof."
+    short = f"at {gap}, short of tol={run.tol:g}" if certificate.has_dual else "before it reached an optimum"
     if limit := run.limit:
         setting = f"max_iter={run.max_iter}" if limit == Status.ITERATION_LIMIT else f"max_time={run.max_time}"
         return limit, f"Stopped by {setting} {short}."

@@ -22,6 +22,9 @@ class State(NamedTuple):
     def take(self, rows: Index) -> "State":
         return State(*[field[rows] for field in self])
 
+    def free(self) -> Array:
+        return (self.low < self.x) & (self.x < self.high)
+
 
 TOP, BOTTOM, LEVEL, FREE = range(4)
 """The columns of a survey, which has a row for each group and a last row for the variables in none.
@@ -31,9 +34,33 @@ TOP ≤ BOTTOM, and the group's multiplier lies between them. LEVEL estimates it
 """
 
 
+@inner
+def outward(low: float, high: float) -> float:
+    """The direction away from zero, for a variable that has zero as a bound, and else 0.
+
+    A free variable adds its slope times its room to the gap, and at a large C it has far more room outward than
+    inward. Pushing it a little too far out keeps its slope pointing inward, so the gap closes many steps sooner.
+    """
+    return (1.0 if low == 0 else 0.0) - (1.0 if high == 0 else 0.0)
+
+
 @brief
-def survey(state: State, groups: Array) -> tuple[float, float]:
-    """Fill in the survey. Return the largest TOP - BOTTOM, and a bound on how far the objective can still fall."""
+def push_outward(state: State, linear: Array, share: float) -> float:
+    """Add a push to the residual that costs at most twice this share of the objective, and return its size."""
+    lean = np.inf
+    for t in range(len(linear)):
+        lean = smaller(lean, share * larger(linear[t] * outward(state.low[t], state.high[t]), 0.0))
+    for t in range(len(linear)):
+        state.residual[t] += lean * outward(state.low[t], state.high[t])
+    return lean
+
+
+@brief
+def survey(state: State, groups: Array, lean: float) -> tuple[float, float]:
+    """Fill in the survey. Return the largest TOP - BOTTOM, and a bound on how far the objective can still fall.
+
+    The residual includes a push `outward` of the size `lean`, which the bound takes out again.
+    """
     x, residual, low, high, curvature, group = state
     violation = gap = 0.0
     unseen = len(x)
@@ -52,9 +79,10 @@ def survey(state: State, groups: Array) -> tuple[float, float]:
             level = smaller(bottom, 1e300) if top == -np.inf else top if bottom == np.inf else (top + bottom) / 2
         groups[g, TOP], groups[g, BOTTOM], groups[g, LEVEL], groups[g, FREE] = top, bottom, level, free
         violation, unseen = larger(violation, top - bottom), unseen - members
-        for t in range(len(x) if top > bottom else 0):
+        for t in range(len(x) if members else 0):
             # Each variable's best move if the Gram matrix did not resist. The gains add up to the duality gap.
-            slope, up, down, c = residual[t] - level, high[t] - x[t], x[t] - low[t], curvature[t]
+            slope = residual[t] - level - lean * outward(low[t], high[t])
+            up, down, c = high[t] - x[t], x[t] - low[t], curvature[t]
             move = smaller(up if slope > 0 else down, abs(slope) / (c + 1e-150))
             gap += move * (abs(slope) - c * move / 2) if group[t] == g else 0.0
     return violation, gap
@@ -71,12 +99,13 @@ def in_play(state: State, groups: Array, margin: float) -> Array:
     return mask
 
 
-def violators(state: State, groups: Array, passed_over: Array, count: int, spread: float) -> Index:
-    """At most `count` variables that most want to move, half up and half down, apart from those `passed_over`.
+def violators(state: State, groups: Array, passed_over: Array, count: int, *, scattered: bool) -> Index:
+    """At most `count` variables that want to move, or nearly do, half up and half down, apart from those `passed_over`.
 
-    The very worst tend to be neighbours, which one step satisfies together. So `spread` blurs the ranking.
+    The worst violators tend to be neighbours, which one step satisfies together. A `scattered` choice takes any
+    violator as soon as another, and several times as many of them then end up moving.
     """
-    scores, chosen = _scores(state, groups, passed_over, spread), []
+    scores, chosen = _scores(state, groups, passed_over, scattered), []
     for side in scores:
         quota = min(count // 2, len(side) - 1)
         best = side.argpartition(quota)[:quota]
@@ -85,7 +114,7 @@ def violators(state: State, groups: Array, passed_over: Array, count: int, sprea
 
 
 @entry
-def _scores(state: State, groups: Array, passed_over: Array, spread: float) -> Array:
+def _scores(state: State, groups: Array, passed_over: Array, scattered: bool) -> Array:
     """The rank of each variable as a riser or as a faller, lowest first."""
     x, residual, low, high, _, group = state
     scores = np.empty((2, len(x)))
@@ -94,8 +123,8 @@ def _scores(state: State, groups: Array, passed_over: Array, spread: float) -> A
         slope, rises, falls = r - groups[g, LEVEL], x[t] < high[t], x[t] > low[t]
         upward = rises & ((slope > 0) | ~falls)
         urge = slope if upward else -slope
-        blur = (t * 0.6180339887498949 + r * 1e4) * 1.0
-        urge *= 1 - spread * (blur - np.floor(blur)) if urge > 0 else 1.0
+        blur = t * 0.6180339887498949 + r * 1e4
+        urge = (1.0 if scattered else urge) * (blur - np.floor(blur)) if urge > 0 else urge
         # The worst pair of each group comes first, which guarantees progress.
         score = -np.inf if r == groups[g, TOP if upward else BOTTOM] else -urge
         scores[0, t] = score if upward & ~passed_over[t] else np.inf

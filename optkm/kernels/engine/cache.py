@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optkm.arrays import Array, Index, read_only
+from optkm.compiled.threads import out_of_turn
 from optkm.kernels.engine.sources import Source
 from optkm.kernels.engine.tiles import Supply
 from optkm.kernels.engine.weights import Weights, add_rows, gather
@@ -35,11 +36,11 @@ class Segment:
         return type(self), (self.source, self.X, self.members, self.capacity)
 
     def fetch(self, rows: Index) -> Index:
-        """The slots of at most `capacity` distinct rows, computing those that are missing."""
+        """The slots of at most `capacity` rows, computing those that are missing."""
         slots = self.slot[rows]
         self._clock += 1
         self._last_use[slots[slots >= 0]] = self._clock
-        missing = rows[slots < 0]
+        missing = np.unique(rows[slots < 0])
         if not len(missing):
             return slots
         if self._columns is None:
@@ -94,6 +95,19 @@ class _Part(NamedTuple):
     offsets: Index
     places: Index
 
+    def fill(self, rows: Index, out: Array) -> None:
+        with self.segment.lock:
+            for slots in self.segment.batches(rows):
+                here = np.flatnonzero(slots >= 0)
+                gather(read_only(self.segment.values), slots[here], self.offsets, out, here, self.places)
+
+    def product(self, rows: Index, weights: Weights) -> Array:
+        total = np.zeros((weights.outputs, len(self.segment.members)))
+        with self.segment.lock:
+            for slots in self.segment.batches(rows):
+                add_rows(self.segment.values, slots, weights, total)
+        return total[:, self.offsets]
+
 
 class _Parts(NamedTuple):
     parts: list[_Part]
@@ -128,7 +142,7 @@ class Cached(Source):
         if Z is not self.X:
             raise ValueError("a cache holds no values for new points")
         numbers, parts = self._segment[index], []
-        for number in np.flatnonzero(np.bincount(numbers)):
+        for number in np.flatnonzero(np.bincount(numbers)).tolist():
             places = np.flatnonzero(numbers == number)
             parts.append(_Part(self.segments[number], self._offset[index[places]], places))
         return _Parts(parts, len(index), index)
@@ -140,18 +154,11 @@ class Cached(Source):
         if 2 * columns.size < width and missing > len(rows) * columns.size / 2:
             self.source.fill(rows, self.source.columns(self.X, columns.points, out.dtype), out, symmetric=symmetric)
             return
-        for segment, offsets, places in columns.parts:
-            with segment.lock:
-                for slots in segment.batches(rows):
-                    here = np.flatnonzero(slots >= 0)
-                    gather(read_only(segment.values), slots[here], offsets, out, here, places)
+        for part in columns.parts:
+            out_of_turn(part.fill, rows, out)
 
     def product(self, rows: Index, weights: Weights, columns: _Parts) -> Array:
         out = np.empty((weights.outputs, columns.size))
-        for segment, offsets, places in columns.parts:
-            total = np.zeros((weights.outputs, len(segment.members)))
-            with segment.lock:
-                for slots in segment.batches(rows):
-                    add_rows(segment.values, slots, weights, total)
-            out[:, places] = total[:, offsets]
+        for part in columns.parts:
+            out[:, part.places] = out_of_turn(part.product, rows, weights)
         return out

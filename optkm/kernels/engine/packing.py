@@ -11,7 +11,7 @@ import numpy as np
 
 from optkm.arrays import Array, Index, read_only
 from optkm.compiled.jit import brief, entry
-from optkm.compiled.lanes import WIDE, aligned
+from optkm.compiled.lanes import WIDE, aligned, full_like, load_wide, store
 from optkm.kernels.engine.tracing import Space
 
 _CHUNK = 28 * 1024 // WIDE  # features of a panel that stay in the L1 cache while rows pass over them
@@ -108,7 +108,7 @@ def pack_panels(layout: Layout, X: Array, index: Index, dtype: Any) -> Panels:
     width = WIDE // np.dtype(dtype).itemsize
     count = -(-len(index) // width)
     value = aligned((count, len(layout.column), width), dtype)
-    panels = Panels(value, np.zeros((count, len(layout.span) - 1, width), dtype), len(index))
+    panels = Panels(value, np.empty((count, len(layout.span) - 1, width), dtype), len(index))
     _fill_panels(layout, read_only(X), index, panels)
     return panels
 
@@ -118,13 +118,15 @@ def _fill_panels(layout: Layout, X: Array, index: Index, panels: Panels) -> None
     column, shift, edge, span = layout
     value, norm, size = panels
     count, _, width = value.shape
+    flat, first = X.ravel(), np.empty(width, np.uintp)
     for panel in range(count):
+        for lane in range(width):
+            first[lane] = index[min(panel * width + lane, size - 1)] * X.shape[1]
         for space in range(len(span) - 1):
-            for chunk in range(span[space], span[space + 1]):
+            total = full_like(load_wide(norm, (panel, space, 0)), 0.0)
+            for k in range(edge[span[space]], edge[span[space + 1]]):
+                lanes, offset, centre = value[panel, k], np.uintp(column[k]), shift[k]
                 for lane in range(width):
-                    i, square = np.uintp(index[min(panel * width + lane, size - 1)]), 0.0
-                    for k in range(np.uintp(edge[chunk]), np.uintp(edge[chunk + 1])):
-                        x = X[i, np.uintp(column[k])] - shift[k]
-                        value[panel, k, lane] = x
-                        square += x * x
-                    norm[panel, space, lane] -= 0.5 * square
+                    lanes[lane] = flat[first[lane] + offset] - centre
+                total += load_wide(lanes, (0,)) * load_wide(lanes, (0,))
+            store(norm, (panel, space, 0), -0.5 * total)

@@ -88,10 +88,10 @@ class Tiled(Source):
                 cost += 0.06 * density * len(spaces[space].columns)
             elif op == Op.MINKOWSKI:
                 cost += (0.15 if p in (1, np.inf) else 1.5) * len(spaces[space].columns)
-        return cls(X, program, layout, cost)
+        return cls(X, program, layout, cost * 256 / WIDE)  # The figures are for 32-byte registers.
 
     def keep(self, rows: Index) -> Tiled:
-        return replace(self, X=self.X[rows])
+        return Tiled(self.X.take(rows, axis=0), self.program, self.layout, self.cost)
 
     def columns(self, Z: Array, index: Index, dtype: Any = np.float64) -> Panels:
         return pack_panels(self.layout, Z, index, dtype)
@@ -120,7 +120,9 @@ class Tiled(Source):
 
         def run(begin: int, end: int) -> None:
             registers = self._registers(dtype)
-            tiles.sweep(self.program, self.layout, packed, panels, begin, end, registers, block, symmetric, weights, product)
+            tiles.sweep(
+                self.program, self.layout, packed, panels, begin, end, registers, block, symmetric, weights, product
+            )
 
         work = len(rows) * panels.size * self.cost * dtype.itemsize / 8
         parallel_range(run, count, work / 2 if symmetric else work)

@@ -39,16 +39,16 @@ _CANCELLED = 2.0**-8
 class _Tile(NamedTuple):
     """`height` wide vectors: successive rows against one panel or, `across`, one row against successive panels."""
 
-    first: int  # row
+    first: int | np.intp  # row
     panel: int
     height: int
-    across: bool
+    across: np.bool_  # NumPy's scalars keep Numba from compiling once for each literal.
     registers: Array  # (register, row, lane)
     point: Array  # one row with its zeros put back
 
 
 @inner
-def _locate(tile: _Tile, r: int) -> tuple[int, int]:
+def _locate(tile: _Tile, r: int) -> tuple[np.uintp, np.uintp]:
     """The row and the panel of a tile's vector r."""
     return np.uintp(tile.first + (0 if tile.across else r)), np.uintp(tile.panel + (r if tile.across else 0))
 
@@ -122,7 +122,9 @@ def _minkowski(layout: Layout, rows: Rows, panels: Panels, tile: _Tile, space: i
             elif p != 1:
                 total, scale = full_like(total, 0.0), where(longest > 0.0, 1.0 / longest, 0.0)
                 for k in range(low, high):
-                    total += _power(scale * absolute(load(panels.value, (_locate(tile, r)[1], k, lane)) - tile.point[k]), p)
+                    total += _power(
+                        scale * absolute(load(panels.value, (_locate(tile, r)[1], k, lane)) - tile.point[k]), p
+                    )
                 total = longest * _power(total, 1 / p)
             store(tile.registers, (target, r, lane), total)
 
@@ -249,12 +251,12 @@ def _contract(tile: _Tile, result: int, weights: Weights, cursor: Index, product
 
 
 class Supply(NamedTuple):
-    """All that compiled code needs to compute rows of the Gram matrix of `X[index]`, whose columns are `panels`."""
+    """All that compiled code needs to compute rows of the Gram matrix of `X[points]`, whose columns are `panels`."""
 
     program: Program
     layout: Layout
     X: Array
-    index: Index
+    points: Index
     panels: Panels
     row: Rows
     registers: Array
@@ -264,8 +266,8 @@ class Supply(NamedTuple):
 @inner
 def supply_row(supply: Supply, t: int, out: Array) -> None:
     """Write row t into `out`, which must have room for whole panels."""
-    program, layout, X, index, panels, row, registers, point = supply
-    pack_rows(layout, X, index[t : t + 1], row)
+    program, layout, X, points, panels, row, registers, point = supply
+    pack_rows(layout, X, points[t : t + 1], row)
     for panel in range(0, len(panels.value), HEIGHT):
         tile = _Tile(np.intp(0), panel, min(HEIGHT, len(panels.value) - panel), np.bool_(True), registers, point)
         result = _run(program, layout, row, panels, tile)

@@ -97,7 +97,7 @@ class Symbol(NDArrayOperatorsMixin):
 def _symbol(value: Any) -> Symbol:
     if isinstance(value, Symbol):
         return value
-    if isinstance(value, Real):
+    if isinstance(value, (float, int, Real)):  # The abstract class is slow to ask.
         return Symbol(_ZERO, 0.0, float(value))
     raise Untraceable(type(value).__name__)
 

@@ -1,0 +1,5 @@
+"""`python -m optkm`."""
+
+from optkm.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,31 @@
+"""Each built-in model, declared on real data that scikit-learn bundles. This is what `optkm check` solves."""
+
+import math
+
+from sklearn import datasets
+from sklearn.preprocessing import scale
+
+from optkm.kernels import RBF, Linear, PNormT
+from optkm.losses import EpsilonInsensitive, Pinball, Squared
+from optkm.problems import KernelRisk, NuSVMDual, OneClassDual, Problem, SVMDual
+
+
+def builtin_problems() -> dict[str, Problem]:
+    """The problems, by a title that names the model and the data."""
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    cancer = scale(X), y
+    X, y = datasets.load_wine(return_X_y=True)
+    wine = scale(X), y == 1
+    X, y = datasets.load_diabetes(return_X_y=True)
+    diabetes = scale(X[:200]), scale(y[:200])
+    return {
+        "SVM on breast cancer": SVMDual(*cancer, RBF()),
+        "Linear SVM on breast cancer": SVMDual(*cancer, Linear()),
+        "SVM with a kernel mixture on wine": SVMDual(*wine, 0.5 * RBF(0.03) + 0.5 * PNormT(p=1.5), C=10),
+        "Hard-margin SVM on wine": SVMDual(*wine, PNormT(), C=math.inf),
+        "nu-SVM on wine": NuSVMDual(*wine, nu=0.3),
+        "One-class SVM on wine": OneClassDual(wine[0], nu=0.2),
+        "Least-squares SVM on wine": KernelRisk(*wine, Squared(on="margin")),
+        "Pinball SVM with a penalised bias on wine": KernelRisk(*wine, Pinball(0.3), bias="penalized"),
+        "Support vector regression on diabetes": KernelRisk(*diabetes, EpsilonInsensitive(0.1)),
+    }

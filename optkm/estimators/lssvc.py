@@ -1,0 +1,18 @@
+"""The least-squares support vector classifier."""
+
+from optkm.estimators.base import Task
+from optkm.estimators.support_classifier import SupportClassifier
+from optkm.losses import Squared
+from optkm.problems import KernelRisk
+
+
+class LSSVC(SupportClassifier):
+    """min ½‖w‖² + (C / 2) Σ s_i (y_i - f(x_i))², with the parameters and attributes of `SVC`.
+
+    The dual has no bounds, so the native solver takes it in one linear solve, if that fits in `cache_size`.
+    """
+
+    C: float = 1.0
+
+    def formulate(self, data: Task) -> KernelRisk:
+        return KernelRisk(data.X, data.y, Squared(), self.kernel_, self.C, data.weight, indefinite=self.indefinite)

@@ -1,0 +1,37 @@
+"""Novelty detection by the one-class SVM."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import OutlierMixin
+
+from optkm.arrays import Array
+from optkm.estimators.base import Task
+from optkm.estimators.libsvm_style import LibsvmStyle
+from optkm.problems import OneClassDual
+
+
+class OneClassSVM(OutlierMixin, LibsvmStyle):
+    """scikit-learn's `OneClassSVM`, with a certificate. It differs as `SVC` does."""
+
+    nu: float = 0.5
+
+    def formulate(self, data: Task) -> OneClassDual:
+        return OneClassDual(data.X, self.kernel_, self.nu, data.weight, self.indefinite)
+
+    def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:
+        self._solve_one(X, np.ones(len(X)), sample_weight)
+        self.offset_ = -self.intercept_
+
+    def decision_function(self, X: Any) -> Array:
+        """The signed distance from the boundary, in feature space and times ‖w‖. It is negative for outliers."""
+        X = self._points(X, reset=False)
+        return self._predictor(X)[0]
+
+    def score_samples(self, X: Any) -> Array:
+        """`decision_function` without its offset."""
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Any) -> Array:
+        """+1 for inliers and -1 for outliers."""
+        return np.where(self.decision_function(X) >= 0, 1, -1)

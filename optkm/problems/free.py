@@ -1,0 +1,169 @@
+"""Any convex model that is written in cvxpy over a kernel space."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from optkm.arrays import Array
+from optkm.forms.recognition import NotBoxQP, Recognised, recognise
+from optkm.inputs import as_vector
+from optkm.problems.base import Lowering, Point, Statement
+from optkm.problems.certificate import Certificate
+from optkm.problems.machine import KernelMachine
+from optkm.problems.space import KernelSpace
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+class CvxpyProblem(KernelMachine):
+    """A cvxpy model, and how it predicts: by f(x) = Σ β_i k(x_i, x) + b.
+
+    If the model compiles to a box QP, the native solver takes it, and every solver's answer is certified. Otherwise
+    an answer's feasibility and objective are checked, but its optimality is only the backend's word: "uncertified".
+    Its variables are the model's, by name; those without a name are called x0, x1, ...
+
+    Parameters
+    ----------
+    model : a cvxpy problem. Solving or certifying sets the values of its variables.
+    space : the `KernelSpace` whose `K`, `L` or `quad_form` the model uses
+    beta : the expression β, if the model's function values are `space.K @ beta`
+    w : the expression w, if they are `space.L @ w`
+    b : the bias: a number or an expression. A dual with the term ½ βᵀKβ may give its constraint `sum(beta) == 0`
+        instead, whose multiplier is the bias.
+    """
+
+    concurrent = False  # cvxpy keeps global state while it compiles.
+
+    def __init__(self, model: cp.Problem, space: KernelSpace, *, beta: Any = None, w: Any = None, b: Any = 0.0) -> None:
+        import cvxpy as cp
+
+        if not (isinstance(model, cp.Problem) and isinstance(space, KernelSpace)):
+            given = f"{type(model).__name__} and {type(space).__name__}"
+            raise TypeError(f"CvxpyProblem takes a cvxpy Problem and a KernelSpace, not {given}")
+        if not model.is_dcp():
+            raise ValueError("the model must follow cvxpy's rules for convexity (DCP); write βᵀKβ as space.quad_form")
+        if (beta is None) == (w is None):
+            raise ValueError("say how the model predicts by exactly one of beta= and w=")
+        super().__init__(space)
+        self._balance = b if isinstance(b, cp.Constraint) else None
+        self._on_factor, self._coefficients = w is not None, beta if w is None else w
+        self._bias = cp.Constant(0.0) + (0.0 if self._balance is not None else b)
+        self._check_prediction(model)
+        # The balance comes first, so that it is the first equality when the model is compiled.
+        self._model = cp.Problem(model.objective, sorted(model.constraints, key=lambda c: c is not self._balance))
+        self._sign = 1 if isinstance(model.objective, cp.Minimize) else -1
+        self._variables: dict[str, cp.Variable] = {}
+        for number, variable in enumerate(self._model.variables()):
+            name = variable.name()
+            taken = (
+                name in self._variables or name == f"var{variable.id}" or (name == "b" and self._balance is not None)
+            )
+            self._variables[f"x{number}" if taken else name] = variable
+        self._compiled: tuple[list[bytes], Recognised | str] | None = None
+
+    def _check_prediction(self, model: cp.Problem) -> None:
+        import cvxpy as cp
+
+        name, size = ("w", self.space.L.shape[1]) if self._on_factor else ("beta", len(self.space))
+        if not isinstance(self._coefficients, cp.Expression) or self._coefficients.shape != (size,):
+            shape = getattr(self._coefficients, "shape", None)
+            raise ValueError(f"{name} must be a cvxpy expression of the shape ({size},), but its shape is {shape}")
+        used = {variable.id for part in (self._coefficients, self._bias) for variable in part.variables()}
+        if self._bias.size != 1 or not used <= {variable.id for variable in model.variables()}:
+            raise ValueError(f"{name} and b must be made of the model's own variables, and b must be one number")
+        equalities = [c for c in model.constraints if isinstance(c, cp.constraints.Equality) and c.size == 1]
+        if self._balance is not None and not any(c is self._balance for c in equalities):
+            raise ValueError("a constraint given as b must be a scalar equality of the model")
+
+    def __repr__(self) -> str:
+        return f"CvxpyProblem(n={len(self.space)}, kernel={self.kernel!r}, variables={list(self._variables)})"
+
+    @property
+    def _box(self) -> Recognised | str:
+        """The model as a box QP at the present values of its parameters, or why it is none."""
+        key = [np.asarray(parameter.value).tobytes() for parameter in self._model.parameters()]
+        if self._compiled is None or self._compiled[0] != key:
+            try:
+                self._compiled = key, recognise(self._model)
+            except NotBoxQP as reason:
+                self._compiled = key, str(reason)
+        return self._compiled[1]
+
+    # Judging a point.
+
+    def complete(self, point: Any) -> dict[str, Any]:
+        box, shapes = self._box, {name: variable.shape for name, variable in self._variables.items()}
+        if self._balance is not None and (isinstance(box, str) or "b" in point):
+            shapes["b"] = ()
+        if not isinstance(point, Mapping) or any(np.shape(point.get(k, [[]])) != shapes[k] for k in shapes):
+            raise ValueError(f"a point of {self!r} must map these names to arrays of these shapes: {shapes}")
+        point = {k: as_vector(np.ravel(point[k]), math.prod(shapes[k]), k).reshape(shapes[k])[()] for k in shapes}
+        if self._balance is not None and "b" not in point and not isinstance(box, str):
+            point["b"] = box.multipliers(box.form.duality_gap(self._flat(box, point))[2])[0]
+        return point
+
+    def _assign(self, point: Point) -> None:
+        for name, variable in self._variables.items():
+            variable.save_value(np.asarray(point[name]))
+
+    def coefficients(self, point: Point) -> tuple[Array, float]:
+        self._assign(point)
+        values, b = self._coefficients.value, point["b"] if self._balance is not None else self._bias.value
+        return self.space.beta_of(values) if self._on_factor else np.array(values), float(np.ravel(b)[0])
+
+    def bounds(self, point: Point) -> Certificate:
+        self._assign(point)
+        objective, box = float(self._model.objective.value), self._box
+        if isinstance(box, str):
+            return Certificate(objective, -math.inf, math.inf, 0.0, self._violation(), self.convexity, has_dual=False)
+        gap, roundoff, _ = box.form.duality_gap(x := self._flat(box, point))
+        lower, upper = sorted([objective, objective - self._sign * gap])
+        return Certificate(objective, lower, upper, roundoff, box.form.violation(x), self.convexity)
+
+    def _violation(self) -> float:
+        """The largest violation at the assigned point, relative to the largest variable or side of a constraint."""
+        variables, constraints = self._model.variables(), self._model.constraints
+        misses = [c.violation() for c in constraints] + [v.project(v.value) - v.value for v in variables]
+        sizes = [side.value for c in constraints for side in c.args] + [v.value for v in variables]
+        miss, size = (max(float(abs(np.asarray(array)).max()) for array in arrays) for arrays in (misses, sizes))
+        return miss / size if miss else 0.0
+
+    # The native route.
+
+    def native_objection(self) -> str | None:
+        box = self._box
+        return f'the model is not a box QP: {box}; use solver="clarabel"' if isinstance(box, str) else None
+
+    def lower(self) -> Lowering:
+        if isinstance(box := self._box, str):
+            raise ValueError(self.native_objection())
+        return Lowering(box.form, lambda x: self._named(x / box.scale), lambda point: self._flat(box, point))
+
+    def _flat(self, box: Recognised, point: Point) -> Array:
+        return box.scale * np.concatenate([np.ravel(point[name], order="F") for name in self._variables])
+
+    def _named(self, flat: Array) -> Point:
+        parts = np.split(flat, np.cumsum([variable.size for variable in self._variables.values()]))
+        return {
+            k: part.reshape(v.shape, order="F") for (k, v), part in zip(self._variables.items(), parts, strict=False)
+        }
+
+    # The cvxpy route.
+
+    def statements(self) -> Iterator[Statement]:
+        import cvxpy as cp
+
+        def read(dual: Any) -> Point:
+            point = {name: variable.value for name, variable in self._variables.items()}
+            if self.native_objection() is None:
+                form, recover, embed = self.lower()
+                return recover(form.feasible(embed(point)))
+            return point if self._balance is None else point | {"b": np.ravel(dual(self._balance))[0]}
+
+        model = cp.Problem(self._model.objective, self._model.constraints)
+        yield Statement(model, read, solvable=self.native_objection() is None)

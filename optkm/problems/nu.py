@@ -1,0 +1,176 @@
+"""The ν-SVM and the one-class SVM, in which ν bounds the share of margin errors above, and of support vectors below."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from optkm.arrays import Array, Index, dot
+from optkm.forms import BoxQP
+from optkm.inputs import require_number
+from optkm.kernels import RBF, Convexity
+from optkm.kernels.gram import EPSILON
+from optkm.losses.pieces import Pieces
+from optkm.problems.base import Lowering, Point, Statement
+from optkm.problems.certificate import FEASIBLE, Certificate
+from optkm.problems.empirical import Risk
+from optkm.problems.formulation import Formulation
+from optkm.problems.machine import KernelMachine
+from optkm.problems.space import KernelSpace
+
+
+class _NuMachine(KernelMachine):
+    """min ½ βᵀKβ over β = y α and 0 ≤ α ≤ s, where the α of each class add up to an equal part of ν Σs.
+
+    Its negative is the optimum of the primal, min ½‖w‖² + Σ s_i max(0, ρ - y_i f(x_i)) - ρ ν Σs.
+    """
+
+    def __init__(self, space: KernelSpace, nu: float, y: Array, group: Index) -> None:
+        require_number("nu", nu, above=0, most=1)
+        super().__init__(space)
+        self.nu, self._y, self._group, self._cost = float(nu), y, group, self.sample_weight[self.kept]
+        weights = np.bincount(group, self._cost)
+        self._total = self.nu * weights.sum() / len(weights)
+        if self._total > weights.min() * (1 + 4 * EPSILON):
+            most = len(weights) * weights.min() / weights.sum()
+            raise ValueError(
+                f"specified nu is infeasible: it is {nu:g}, but these class sizes allow at most {most:.6g}"
+            )
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(n={len(self.sample_weight)}, kernel={self.kernel!r}, nu={self.nu:g})"
+
+    def _beta(self, point: Point) -> Array:
+        return self._y * point["alpha"][self.kept]
+
+    def _best_margins(self, beta: Array) -> list[float]:
+        """For each class, the threshold on y K β that minimises the primal. It is a quantile."""
+        values, margins = self._y * (self.gram @ beta), []
+        for group in range(self._group.max() + 1):
+            own, cost = values[self._group == group], self._cost[self._group == group]
+            share = self._total / cost.sum()
+            quantile = Pieces(np.array([-np.inf, 0, np.inf]), np.zeros(2), np.array([share - 1, share]), np.zeros(2))
+            margins.append(Risk(quantile, own, np.ones(len(own)), cost).best_bias(np.zeros(len(own))))
+        return margins
+
+    def bounds(self, point: Point) -> Certificate:
+        beta, b, rho = self._beta(point), point.get("b", 0.0), point["rho"]
+        alpha, f, error = self._y * beta, self.gram @ beta, self.gram.rounding(beta) * self.gram.lengths
+        sums, norm, norm_error = np.bincount(self._group, alpha), dot(beta, f), dot(abs(beta), error)
+        imbalance = abs(sums - self._total).sum()
+        infeasibility = float(max(-alpha.min(), (alpha - self._cost).max(), imbalance) / self._total)
+        convex = self.convexity != Convexity.UNKNOWN
+        if convex and infeasibility <= FEASIBLE and norm <= norm_error:
+            return Certificate(0.0, 0.0, 0.0, 0.0, infeasibility, self.convexity)  # w = 0, and nothing is lower.
+        short, reward = rho - self._y * (f + b), rho * self._total * len(sums)
+        primal = norm / 2 + dot(self._cost, np.maximum(short, 0)) - reward
+        roundoff = norm_error + dot(self._cost, np.where(short > -error, error, 0))
+        roundoff += (imbalance + 8 * EPSILON * self._total) * (abs(rho) + abs(b))
+        upper = norm / 2 if infeasibility <= FEASIBLE else math.inf
+        return Certificate(norm / 2, float(-primal), upper, float(roundoff), infeasibility, self.convexity)
+
+    @cached_property
+    def _form(self) -> BoxQP:
+        zero, bound = np.zeros(len(self._y)), self._y * self._cost
+        totals = self._total * np.sign(np.bincount(self._group, self._y))
+        box = np.minimum(bound, 0), np.maximum(bound, 0)
+        return BoxQP(self.gram, zero, zero, *box, self._group, totals, self.convexity != Convexity.UNKNOWN)
+
+    def lower(self) -> Lowering:
+        return Lowering(self._form, self._recover, self._beta)
+
+    def _recover(self, beta: Array) -> Point:
+        return {"alpha": self.spread(abs(beta))}
+
+    def repair(self, alpha: Array) -> Point:
+        """A feasible point near `alpha`, for a solver that meets the constraints only to its own precision."""
+        return self._recover(self._form.feasible(self._y * alpha[self.kept]))
+
+    def statements(self) -> Iterator[Statement]:
+        """The negated primal, in `w`, `rho`, and `b` if there are two classes. α are the multipliers of its margins."""
+        import cvxpy as cp
+
+        L, classes = self.space.L, self._group.max() + 1
+        w, rho, slack = cp.Variable(L.shape[1], name="w"), cp.Variable(name="rho"), cp.Variable(len(L), nonneg=True)
+        margins = cp.multiply(self._y, L @ w + (cp.Variable(name="b") if classes == 2 else 0)) >= rho - slack
+        objective = cp.Maximize(classes * self._total * rho - cp.sum_squares(w) / 2 - self._cost @ slack)
+        scale = float(self._cost.mean() ** 2 * self.gram.diagonal.mean()) or 1.0
+        yield Statement(cp.Problem(objective, [margins]), lambda dual: self.repair(self.spread(dual(margins))), scale)
+
+
+class NuSVMDual(_NuMachine):
+    """The ν-SVM for two classes, with weights s and Q = diag(y) K diag(y).
+
+        min  ½ αᵀQα   subject to   0 ≤ α ≤ s,   Σα = ν Σs / 2 in each class
+
+    Its variables are `alpha`, the bias `b` and the margin `rho`. It predicts by (Σ α_i y_i k(x_i, x) + b) / ρ, as
+    LIBSVM does. The other parameters are those of `SVMDual`.
+    """
+
+    def __init__(
+        self, X: Any, y: Any, kernel: Any = RBF(), nu: float = 0.5, sample_weight: Any = None, indefinite: str = "raise"
+    ) -> None:
+        KernelMachine.__init__(self, space := KernelSpace(X, kernel, sample_weight, indefinite))
+        self.classes, self.y = self.two_classes(y)
+        super().__init__(space, nu, self.y[self.kept], (self.y[self.kept] > 0).astype(np.intp))
+
+    def complete(self, point: Any) -> dict[str, Any]:
+        point = self.given(point, "alpha")
+        negative, positive = self._best_margins(self._beta(point))
+        return point | {
+            "b": point.get("b", (negative - positive) / 2),
+            "rho": point.get("rho", (negative + positive) / 2),
+        }
+
+    def coefficients(self, point: Point) -> tuple[Array, float]:
+        beta, rho = self._beta(point), point["rho"]
+        if self.convexity != Convexity.UNKNOWN and self.bounds(point).objective == 0:
+            raise ValueError(f"at nu={self.nu:g} the classes overlap so much that the margin is zero; raise nu")
+        scale = abs(rho) or 1.0  # Short of the optimum, ρ may be negative.
+        return beta / scale, point["b"] / scale
+
+    def formulation(self) -> Formulation:
+        return Formulation(
+            [
+                ("primal", "max  ρ ν Σ s_i - ½‖w‖² - Σ s_i max(0, ρ - y_i f(x_i))"),
+                ("dual", "min  ½ βᵀKβ  subject to  0 ≤ α ≤ s,  Σ α_i = ν Σ s_i,  Σ β_i = 0"),
+                ("where", f"f(x) = Σ β_i k(x_i, x) + b,  β_i = y_i α_i,  ν = {self.nu:g}"),
+            ]
+        )
+
+
+class OneClassDual(_NuMachine):
+    """The one-class SVM, with weights s.
+
+        min  ½ αᵀKα   subject to   0 ≤ α ≤ s,   Σα = ν Σs
+
+    Its variables are `alpha` and `rho`. It predicts by Σ α_i k(x_i, x) - ρ, which is negative for outliers.
+    """
+
+    def __init__(
+        self, X: Any, kernel: Any = RBF(), nu: float = 0.5, sample_weight: Any = None, indefinite: str = "raise"
+    ) -> None:
+        space = KernelSpace(X, kernel, sample_weight, indefinite)
+        super().__init__(space, nu, np.ones(len(space)), np.zeros(len(space), np.intp))
+
+    def complete(self, point: Any) -> dict[str, Any]:
+        point = self.given(point, "alpha")
+        rho = point["rho"] if "rho" in point else self._best_margins(self._beta(point))[0]
+        return {"alpha": point["alpha"], "rho": rho}
+
+    def coefficients(self, point: Point) -> tuple[Array, float]:
+        # ρ is the value at one of the samples, which rounding must not turn into an outlier.
+        return self._beta(point), 1e-12 * abs(point["rho"]) - point["rho"]
+
+    def formulation(self) -> Formulation:
+        return Formulation(
+            [
+                ("primal", "max  ρ ν Σ s_i - ½‖w‖² - Σ s_i max(0, ρ - f(x_i))"),
+                ("dual", "min  ½ αᵀKα  subject to  0 ≤ α ≤ s,  Σ α_i = ν Σ s_i"),
+                ("where", f"f(x) = Σ α_i k(x_i, x),  ν = {self.nu:g}"),
+            ]
+        )

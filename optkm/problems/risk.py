@@ -1,0 +1,175 @@
+"""A kernel machine from parts: a kernel, a loss, costs and a bias. Its dual is derived, not written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from optkm.arrays import Array, read_only
+from optkm.forms import BoxQP
+from optkm.inputs import as_targets, require_choice, require_number
+from optkm.kernels import RBF, Convexity
+from optkm.kernels.repeated import Repeated
+from optkm.losses import Hinge, Loss
+from optkm.losses.conic import total_in_cvxpy
+from optkm.problems.base import Lowering, Point, Statement
+from optkm.problems.certificate import Certificate
+from optkm.problems.empirical import Risk
+from optkm.problems.formulation import Formulation, interval, polynomial
+from optkm.problems.machine import KernelMachine
+from optkm.problems.space import KernelSpace
+
+
+class KernelRisk(KernelMachine):
+    """Regularised risk with any convex piecewise linear-quadratic loss ℓ, costs U = C · sample_weight, and f = K β + b.
+
+        primal   min  ½‖w‖² + Σ U_i ℓ(r_i)
+        dual     max  Σ U_i (t_i a_i - ℓ*(a_i)) - ½ βᵀKβ
+
+    On the margin, r = 1 - y f, t = 1 and β = y U a. On the residual, r = y - f, t = y and β = U a.
+    Its variables are `beta`, one for each row of X, and `b`. A candidate may leave `b` out, or be `beta` alone.
+
+    Parameters
+    ----------
+    X, kernel, sample_weight, indefinite : as for `KernelSpace`
+    y : (n,) labels of two classes if the loss is on the margin, with the larger as +1; otherwise numbers
+    loss : a `Loss`
+    C : the cost of a unit of loss
+    bias : "free" adds the constraint Σβ = 0; "penalized" adds ½b² to the primal; "none" has b = 0
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        loss: Loss = Hinge(),
+        kernel: Any = RBF(),
+        C: float = 1.0,
+        sample_weight: Any = None,
+        bias: str = "free",
+        indefinite: str = "raise",
+    ) -> None:
+        if not isinstance(loss, Loss):
+            raise TypeError(f"loss must be a loss object, such as Hinge() or Piecewise(...), not {loss!r}")
+        require_number("C", C, above=0)
+        require_choice("bias", bias, ("free", "penalized", "none"))
+        super().__init__(KernelSpace(X, kernel, sample_weight, indefinite))
+        self.loss, self.C, self.bias = loss, float(C), bias
+        if loss.on == "margin":
+            self.classes, self.y = self.two_classes(y)
+        else:
+            self.y = read_only(as_targets(y, len(self.sample_weight), f'{loss!r} is on="residual", so y'))
+        y, cost = self.y[self.kept], self.C * self.sample_weight[self.kept]
+        self._risk = Risk(loss.pieces, y, y if loss.on == "margin" else np.ones(len(y)), cost)
+        self._terms = loss.pieces.terms()
+        low, high = self._box(*loss.pieces.domain())
+        if bias == "free" and not low.sum() <= 1e-13 * cost.sum() >= -high.sum():
+            raise ValueError(f"with a free bias, the risk of {loss!r} on these data falls without bound as b grows")
+
+    def __repr__(self) -> str:
+        return (
+            f"KernelRisk(n={len(self.y)}, loss={self.loss!r}, kernel={self.kernel!r}, C={self.C:g}, bias={self.bias!r})"
+        )
+
+    # Judging a point.
+
+    def complete(self, point: Any) -> dict[str, Any]:
+        point = self.given(point, "beta")
+        beta = point["beta"][self.kept]
+        if self.bias == "none" and point.setdefault("b", 0.0):
+            raise ValueError(f'b must be 0 with bias="none", not {point["b"]}')
+        if "b" not in point:
+            point["b"] = self._risk.best_bias(self.gram @ beta) if self.bias == "free" else float(beta.sum())
+        return point
+
+    def coefficients(self, point: Point) -> tuple[Array, float]:
+        return point["beta"][self.kept], point["b"]
+
+    def bounds(self, point: Point) -> Certificate:
+        return self._risk.bounds(self.gram, *self.coefficients(point), self.bias, self.convexity)
+
+    # The native route.
+
+    def _box(self, low: float, high: float) -> tuple[Array, Array]:
+        """The bounds on β that these bounds on a amount to."""
+        unit = self._risk.sign * self._risk.cost
+        return np.minimum(unit * low, unit * high), np.maximum(unit * low, unit * high)
+
+    @cached_property
+    def _form(self) -> BoxQP:
+        """The dual, with one variable for each sample and term of the loss. A sample's variables add up to its β."""
+        _, y, sign, cost = self._risk
+        free, terms = self.bias == "free", self._terms
+        gram = self.space.gram_plus_one() if self.bias == "penalized" else self.gram
+        if len(terms) > 1:
+            gram = Repeated(gram, np.tile(np.arange(len(y)), len(terms)))
+        linear = np.concatenate([y - self._offset - sign * term.centre for term in terms])
+        curvature = np.concatenate([term.curvature / cost for term in terms])
+        low, high = np.hstack([self._box(term.low, term.high) for term in terms])
+        constant = float(cost.sum() * (sum(term(0.0) for term in terms) - self.loss(0.0)))
+        group, convex = np.zeros(len(gram), np.intp), self.convexity != Convexity.UNKNOWN
+        return BoxQP(gram, linear, curvature, low, high, group, np.zeros(int(free)), convex, constant)
+
+    @cached_property
+    def _offset(self) -> float:
+        """A typical target. A free bias absorbs it, and solvers keep more digits without it."""
+        return float(np.median(self._risk.y)) if self.bias == "free" and self.loss.on == "residual" else 0.0
+
+    def lower(self) -> Lowering:
+        return Lowering(self._form, self._recover, lambda point: self._embed(self.coefficients(point)[0]))
+
+    def _embed(self, beta: Array) -> Array:
+        unit = self._risk.sign * self._risk.cost
+        return np.concatenate([np.clip(beta - unit * t.start, *self._box(t.low, t.high)) for t in self._terms])
+
+    def _recover(self, x: Array) -> Point:
+        gram = self._form.gram
+        return {"beta": self.spread(gram.fold(x) if isinstance(gram, Repeated) else x)}
+
+    def repair(self, beta: Array) -> Point:
+        """A feasible point near `beta`, for a solver that meets the constraints only to its own precision."""
+        return self._recover(self._form.feasible(self._embed(beta[self.kept])))
+
+    # The cvxpy route.
+
+    def statements(self) -> Iterator[Statement]:
+        """The primal in `w` and `b`, with f = L w + b. β are the multipliers of the constraint that defines r."""
+        import cvxpy as cp
+
+        (pieces, y, sign, cost), L = self._risk, self.space.L
+        w, b = cp.Variable(L.shape[1], name="w"), 0.0 if self.bias == "none" else cp.Variable(name="b")
+        risk, r, limits = total_in_cvxpy(pieces, cost)
+        objective = cp.Minimize(cp.sum_squares(w) / 2 + risk + (cp.square(b) / 2 if self.bias == "penalized" else 0))
+        for target in (y, y - self._offset) if self._offset else (y,):
+            fit = target - (L @ w + b) == cp.multiply(sign, r)
+            read = lambda dual, fit=fit: self.repair(self.spread(dual(fit)))  # noqa: E731
+            yield Statement(cp.Problem(objective, [fit, *limits]), read, min(float(cost.mean()), 1.0))
+
+    # Display.
+
+    def formulation(self) -> Formulation:
+        pieces, margin = self.loss.pieces, self.loss.on == "margin"
+        bias = {
+            "free": ("", ",  Σ β_i = 0", " + b"),
+            "penalized": (" + ½b²", "", " + b,  b = Σ β_i"),
+            "none": ("",) * 3,
+        }
+        penalty, balance, b = bias[self.bias]
+        r, gain, beta = ("1 - y_i f(x_i)", "a_i", "y_i U_i a_i") if margin else ("y_i - f(x_i)", "y_i a_i", "U_i a_i")
+        norm = "½ βᵀ(K + 1)β" if penalty else "½ βᵀKβ"
+        low, high = pieces.domain()
+        lines = [("primal", f"min  ½‖w‖²{penalty} + Σ U_i ℓ({r})")]
+        for k, coefficients in enumerate(np.transpose(pieces[1:]).tolist()):
+            where = interval(pieces.edges[k], "r", pieces.edges[k + 1])
+            lines.append(("", f"ℓ(r) = {polynomial(coefficients, 'r')}  for {where}"))
+        lines.append(("dual", f"max  Σ U_i ({gain} - ℓ*(a_i)) - {norm}  over  {interval(low, 'a_i', high)}{balance}"))
+        for start, end, centre, curvature, _ in pieces.rises():
+            a = min(max(0.0, start), end)
+            constant = float(self.loss.conjugate(a)) - a * (centre + curvature * a / 2)
+            formula = polynomial([constant, centre, curvature / 2], "a")
+            lines.append(("", f"ℓ*(a) = {formula}  for {interval(start, 'a', end)}"))
+        lines.append(("where", f"f(x) = Σ β_i k(x_i, x){b},  β_i = {beta},  U_i = {self.C:g} s_i"))
+        return Formulation(lines)

@@ -1,0 +1,117 @@
+"""One descent on a box QP: pick a few hundred violators, improve them, and update the residual of all still in play."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from optkm.arrays import Array, Index
+from optkm.compiled.lanes import aligned
+from optkm.compiled.threads import out_of_turn
+from optkm.forms import BoxQP
+from optkm.kernels.block import Block, Supply, supply_of
+from optkm.kernels.gram import Gram
+from optkm.solvers import pair_steps
+from optkm.solvers.protocol import Run
+from optkm.solvers.working_set import FREE, State, in_play, push_outward, survey, violators
+
+# These are on a broad plateau: halving or doubling any of them changes a typical fit by a tenth or less.
+_SMALLEST, _LARGEST = 512, 4096  # variables in a working set
+_ROOM = 1.5  # the size of a working set, over the number of free variables
+_KEPT = 0.4  # the most of a working set that is carried over
+_WHOLE = 2500  # variables in play that are worked on all at once, with their rows computed when needed
+_REDUCTION = 0.08  # of the violation in a working set, before the next one is chosen
+_MARGIN = 0.1  # of the violation, by which a variable must rest on its bound to leave play
+
+
+class Descent:
+    """Rounds of work on x, in place, from its float64 residual. Variables that leave play do not return."""
+
+    def __init__(self, qp: BoxQP, x: Array, run: Run, tol: float, work: float) -> None:
+        self.x, self.run, self.tol = x, run, tol
+        self.work = work
+        """About how many nanoseconds have been spent. It is counted and not timed, so that results are repeatable."""
+        self._gram, self._active, self._recent = qp.gram, np.arange(len(x)), np.empty(0, np.intp)
+        self._state = State(x.copy(), qp.residual(x), qp.low, qp.high, qp.curvature, qp.group)
+        self.objective = qp.objective(x, self._state.residual)
+        self._lean = push_outward(self._state, qp.linear, min(tol, 1e-2) * 0.25)
+        self._groups = np.empty((len(qp.totals) + 1, 4))
+        self.violation, self.gap = survey(self._state, self._groups, self._lean)
+        self._largest = int(min(_LARGEST, max(64, (qp.gram.shared.megabytes * 2**20 / 8) ** 0.5)))
+        self._whole: tuple[Block, Supply | None] | None = None
+        self._block: Block | None = None
+
+    def shrink(self) -> None:
+        """Take out of play the variables that rest firmly on a bound, if that is many of them."""
+        mask = in_play(self._state, self._groups, _MARGIN * self.violation)
+        if np.count_nonzero(mask) < 0.75 * len(mask):
+            rows, self._recent = mask.nonzero()[0], (mask.cumsum() - 1)[self._recent[mask[self._recent]]]
+            self._active, self._state, self._gram = self._active[rows], self._state.take(rows), self._gram.take(rows)
+            self._whole = None
+
+    def round(self, dtype: Any) -> bool:
+        """Improve one working set, with kernel values of this precision, and say whether x has moved."""
+        state, gram, free = self._state, self._gram, int(self._groups[:, FREE].sum())
+        size, began = int(min(max(_ROOM * free, _SMALLEST), self._largest)), self.run.iterations
+        if not self._whole and len(gram) <= min(max(1.5 * size, _WHOLE), self._largest):
+            self._block = Block.of(gram, dtype, self._block)
+            self._whole = self._block, supply_of(gram, dtype)
+            if free > 64:
+                self._block.fetch(gram, state.free().nonzero()[0])
+        if self._whole:
+            self._improve(*self._whole, gram, state, self._groups, 1e-6 * self.violation, 0.8 * self.tol)
+        else:
+            self._improve_some(size, dtype)
+        if not np.isfinite(state.residual).all():  # float32 has overflowed
+            return False
+        self.x[self._active] = state.x
+        self.violation, self.gap = survey(state, self._groups, self._lean)
+        return self.run.iterations > began
+
+    def _working_set(self, size: int) -> Index:
+        """The free variables that moved furthest in the last round, and violators."""
+        chosen = np.zeros(len(self._gram), bool)
+        kept = self._recent[self._state.take(self._recent).free()][: int(_KEPT * size)]
+        chosen[kept] = True
+        chosen[violators(self._state, self._groups, chosen, size - len(kept), scattered=True)] = True
+        return chosen.nonzero()[0]
+
+    def _improve_some(self, size: int, dtype: Any) -> None:
+        state, gram, rows = self._state, self._gram, self._working_set(size)
+        some, view, groups = state.take(rows), gram.take(rows), np.empty_like(self._groups)
+        self._block = Block.of(view, dtype, self._block)
+        self._block.fetch(view, np.arange(len(rows)))
+        self._improve(
+            self._block, None, view, some, groups, _REDUCTION * survey(some, groups, self._lean)[0], self.tol / 4
+        )
+        change = some.x - state.x[rows]
+        moved = change.nonzero()[0]
+        rows, change = rows[moved], change[moved]
+        state.x[rows] = some.x[moved]
+        with np.errstate(invalid="ignore"):
+            state.residual[:] -= gram.combine(rows, change, dtype)
+        state.residual[rows] -= state.curvature[rows] * change
+        self.work += gram.shared.source.cost * (len(view) ** 2 + len(rows) * len(gram)) / 4
+        self._recent = rows[(-abs(change)).argsort()]
+
+    def _improve(
+        self, block: Block, supply: Supply | None, gram: Gram, state: State, groups: Array, violation: float, tol: float
+    ) -> None:
+        """Take pair steps on one block, and come back in time to shrink and to hear Ctrl-C."""
+        run, width = self.run, block.values.shape[1]
+        scratch = aligned((pair_steps.working_rows(groups), width), block.values.dtype)
+        last = run.iterations + min(max(2e6, self.work / 2), 2e8) // (100 + width)
+        while True:
+            goal = pair_steps.Goal(violation, tol, int(min(run.iterations_left, last - run.iterations)), self._lean)
+            arguments = block, supply, scratch, state, groups, goal, self.objective
+            steps, self.objective, missing = out_of_turn(pair_steps.descend, *arguments)
+            run.iterations += steps
+            self.work += 1e5 + steps * (50 + width / 2)
+            if missing < 0 or run.limit:
+                return
+            survey(state, groups, self._lean)
+            present = block.slot[:-1] >= 0
+            present[missing] = True
+            likely = violators(state, groups, present, max(32, int(block.used[0]) // 3), scattered=False)
+            block.fetch(gram, np.append(likely, missing))
