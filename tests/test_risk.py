@@ -53,7 +53,7 @@ def test_the_derived_dual_of_any_convex_loss_agrees_with_clarabel_on_the_primal(
     testing.losses(), testing.classification_data(), st.sampled_from([-2, 0.5]), st.sampled_from(["none", "penalized"])
 )
 def test_a_loss_need_not_have_a_minimum(loss, data, tilt, bias):
-    tilted = Piecewise(loss.knots, [(c0 + 1, c1 + tilt, c2) for c0, c1, c2 in loss.polynomials], on=loss.on)
+    tilted = Piecewise(loss.knots, [(c0 + np.pi, c1 + tilt, c2) for c0, c1, c2 in loss.polynomials], on=loss.on)
     testing.assert_valid_problem(KernelRisk(*data, tilted, bias=bias))
 
 
@@ -130,7 +130,7 @@ def test_the_derived_dual_is_displayed(i2):
 @given(testing.classification_data(), testing.kernels(), st.sampled_from([0.1, 0.5, 1.0]), st.data())
 def test_the_nu_machines(data, kernel, share, draws):
     X, y = data
-    weight, kernel = draws.draw(testing.sample_weights(len(y))), kernel + 0.1 * RBF(10.0)
+    weight = draws.draw(testing.sample_weights(len(y)))
     most = 2 * min(weight[y > 0].sum(), weight[y < 0].sum()) / weight.sum()
     testing.assert_valid_problem(NuSVMDual(X, y, kernel, share * most, weight))
     testing.assert_valid_problem(OneClassDual(X, kernel, share, weight))

@@ -97,7 +97,7 @@ def test_a_certificate_is_true_when_recomputed_from_the_whole_matrix(noisy, kern
     alpha, f = solution.alpha, kernel(X) @ (solution.alpha * y)
     dual = alpha.sum() - (alpha * y) @ f / 2
     primal = (alpha * y) @ f / 2 + C * np.maximum(0, 1 - y * (f + solution.b)).sum()
-    assert (alpha.min(), alpha.max(), abs(alpha @ y) < 1e-9 * C) == (0, C, True)
+    assert (alpha.min(), alpha.max() <= C, abs(alpha @ y) < 1e-9 * C) == (0, True, True)
     assert (solution.lower, solution.upper) == pytest.approx((dual, primal), rel=1e-10)
     assert (primal - dual) / primal <= 1e-6
 

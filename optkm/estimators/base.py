@@ -163,7 +163,8 @@ class Estimator(_Fields, ABC):
             max_time = None if self.max_time is None else max(0.0, self.max_time - (perf_counter() - began))
             label = f"{type(self).__name__} {task.name}".strip() if self.verbose else None
             run = checked_run(self.tol, max_iter, max_time, label)
-            solution = attempt(problem, self._solver(problem), run, self._solutions[number] if resumes else None)
+            start = self._solutions[number] if resumes and problem.native_objection() is None else None
+            solution = attempt(problem, self._solver(problem), run, start)
             if solution.status == Status.INFEASIBLE:
                 raise ValueError(f"{problem!r} is infeasible{task.name and ' for ' + task.name}: {solution.message}")
             return solution, problem.expansion(solution)

@@ -70,6 +70,10 @@ class Problem(ABC):
         """Why `statements` cannot work, or None if it can."""
         return None
 
+    def as_start(self, point: Any) -> dict[str, Any]:
+        """A complete point near this one, which may come from a similar problem."""
+        return self.complete(point)
+
     def certify(self, point: Any) -> Certificate:
         """Bound the optimum from any candidate: a solution, or a mapping of variables."""
         return self.bounds(self.complete(point))

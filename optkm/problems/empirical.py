@@ -42,6 +42,8 @@ class Risk(NamedTuple):
         elif free:
             # The dual was taken with b as the multiplier of Σβ = 0. The best multiplier is within the spread of it.
             outside, roundoff = max(outside, abs(total)), roundoff + abs(total) * spread
+        if not (size or outside) and max(abs(primal), abs(dual)) <= roundoff:
+            return Certificate(0.0, 0.0, 0.0, convexity=convexity)  # A constant fits, to the last digit of the targets.
         infeasibility = outside / size if size else math.inf if outside else 0.0
         lower = dual if infeasibility <= FEASIBLE else -math.inf
         return Certificate(dual, lower, primal, roundoff, infeasibility, convexity)
@@ -106,7 +108,11 @@ def _sums(
         gain = beta[t] * (y[t] - level) - cost[t] * (a * touch - value_at(pieces, piece_at(pieces, touch), touch))
         part = cost[t] * value_at(pieces, piece_at(pieces, r), r)
         norm, loss, dual = norm + beta[t] * f[t], loss + part, dual + gain
-        roundoff, magnitude = roundoff + abs(beta[t]) * error, magnitude + abs(gain) + abs(part)
+        roundoff, magnitude = (
+            roundoff + abs(beta[t]) * error,
+            magnitude + abs(gain) + abs(part) + abs(beta[t] * (y[t] - level)),
+        )
+        magnitude += cost[t] * abs(pieces.constant[piece_at(pieces, r)])
         error += EPSILON * abs(y[t] - b)
         left, right = slope_at(pieces, piece_at(pieces, r - error), r), slope_at(pieces, piece_at(pieces, r + error), r)
         roundoff += cost[t] * error * max(abs(left), abs(right))

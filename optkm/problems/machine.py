@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -42,29 +42,6 @@ class KernelMachine(Problem):
     def cvxpy_objection(self) -> str | None:
         return self.space.cvxpy_objection()
 
-    def given(self, point: Any, name: str) -> dict[str, Any]:
-        """A candidate's variables, checked and copied: `name`, with a value for each sample, and `b` and `rho`.
-
-        An array alone stands for `name`.
-        """
-        given = point if isinstance(point, Mapping) else {name: point}
-        if name not in given:
-            raise ValueError(f"a point of {self!r} needs the variable {name!r}, but it has {list(given)}")
-        vector = as_vector(given[name], len(self.sample_weight), name)
-        if len(self.kept) < len(vector) and np.count_nonzero(vector[self.kept]) < np.count_nonzero(vector):
-            raise ValueError(f"{name} must be zero for the samples that have no weight")
-        for key in (numbers := [key for key in ("b", "rho") if key in given]):
-            require_number(key, np.asarray(given[key])[()])
-        return {name: vector} | {key: float(given[key]) for key in numbers}
-
-    def spread(self, values: Array) -> Array:
-        """Values of the kept samples, with zeros put in for the others."""
-        if len(values) == len(self.sample_weight):
-            return values
-        out = np.zeros(len(self.sample_weight))
-        out[self.kept] = values
-        return out
-
     def two_classes(self, y: Any) -> tuple[Array, Array]:
         """The two labels in sorted order, and y as -1 for the first and +1 for the second."""
         y = as_labels(y, len(self.sample_weight))
@@ -76,3 +53,40 @@ class KernelMachine(Problem):
             raise ValueError("two classes are needed, but the samples with a positive weight are all of one class")
         classes.sort()
         return classes, read_only(np.where(y == classes[0], -1.0, 1.0))
+
+
+class DualMachine(KernelMachine):
+    """A machine whose points are one dual `variable` for each sample, and numbers that follow from it."""
+
+    variable: ClassVar[str] = "alpha"
+
+    @abstractmethod
+    def repair(self, values: Array) -> Point:
+        """A feasible point near these values, for a solver that meets the constraints only to its own precision."""
+
+    def _vector(self, point: Any) -> Array:
+        if isinstance(point, Mapping) and self.variable not in point:
+            raise ValueError(f"a point of {self!r} needs the variable {self.variable!r}, but it has {list(point)}")
+        values = point[self.variable] if isinstance(point, Mapping) else point
+        return as_vector(values, len(self.sample_weight), self.variable)
+
+    def given(self, point: Any, *numbers: str) -> dict[str, Any]:
+        """The variable, and those of these numbers that a candidate has, checked and copied."""
+        vector = self._vector(point)
+        if len(self.kept) < len(vector) and np.count_nonzero(vector[self.kept]) < np.count_nonzero(vector):
+            raise ValueError(f"{self.variable} must be zero for the samples that have no weight")
+        found = {name: np.asarray(point[name])[()] for name in numbers if isinstance(point, Mapping) and name in point}
+        for name, value in found.items():
+            require_number(name, value)
+        return {self.variable: vector} | {name: float(value) for name, value in found.items()}
+
+    def as_start(self, point: Any) -> dict[str, Any]:
+        return self.complete(self.spread(self._vector(point)[self.kept]))
+
+    def spread(self, values: Array) -> Array:
+        """Values of the kept samples, with zeros put in for the others."""
+        if len(values) == len(self.sample_weight):
+            return values
+        out = np.zeros(len(self.sample_weight))
+        out[self.kept] = values
+        return out

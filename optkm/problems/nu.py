@@ -19,11 +19,12 @@ from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
 from optkm.problems.empirical import Risk
 from optkm.problems.formulation import Formulation
-from optkm.problems.machine import KernelMachine
+from optkm.problems.machine import DualMachine
+from optkm.problems.overlap import cancels, overlap_statement
 from optkm.problems.space import KernelSpace
 
 
-class _NuMachine(KernelMachine):
+class _NuMachine(DualMachine):
     """min ½ βᵀKβ over β = y α and 0 ≤ α ≤ s, where the α of each class add up to an equal part of ν Σs.
 
     Its negative is the optimum of the primal, min ½‖w‖² + Σ s_i max(0, ρ - y_i f(x_i)) - ρ ν Σs.
@@ -64,7 +65,7 @@ class _NuMachine(KernelMachine):
         imbalance = abs(sums - self._total).sum()
         infeasibility = float(max(-alpha.min(), (alpha - self._cost).max(), imbalance) / self._total)
         convex = self.convexity != Convexity.UNKNOWN
-        if convex and infeasibility <= FEASIBLE and norm <= norm_error:
+        if convex and infeasibility <= FEASIBLE and cancels(self.gram, beta):
             return Certificate(0.0, 0.0, 0.0, 0.0, infeasibility, self.convexity)  # w = 0, and nothing is lower.
         short, reward = rho - self._y * (f + b), rho * self._total * len(sums)
         primal = norm / 2 + dot(self._cost, np.maximum(short, 0)) - reward
@@ -87,7 +88,6 @@ class _NuMachine(KernelMachine):
         return {"alpha": self.spread(abs(beta))}
 
     def repair(self, alpha: Array) -> Point:
-        """A feasible point near `alpha`, for a solver that meets the constraints only to its own precision."""
         return self._recover(self._form.feasible(self._y * alpha[self.kept]))
 
     def statements(self) -> Iterator[Statement]:
@@ -100,6 +100,7 @@ class _NuMachine(KernelMachine):
         objective = cp.Maximize(classes * self._total * rho - cp.sum_squares(w) / 2 - self._cost @ slack)
         scale = float(self._cost.mean() ** 2 * self.gram.diagonal.mean()) or 1.0
         yield Statement(cp.Problem(objective, [margins]), lambda dual: self.repair(self.spread(dual(margins))), scale)
+        yield overlap_statement(self.lower(), L)
 
 
 class NuSVMDual(_NuMachine):
@@ -114,12 +115,12 @@ class NuSVMDual(_NuMachine):
     def __init__(
         self, X: Any, y: Any, kernel: Any = RBF(), nu: float = 0.5, sample_weight: Any = None, indefinite: str = "raise"
     ) -> None:
-        KernelMachine.__init__(self, space := KernelSpace(X, kernel, sample_weight, indefinite))
+        DualMachine.__init__(self, space := KernelSpace(X, kernel, sample_weight, indefinite))
         self.classes, self.y = self.two_classes(y)
         super().__init__(space, nu, self.y[self.kept], (self.y[self.kept] > 0).astype(np.intp))
 
     def complete(self, point: Any) -> dict[str, Any]:
-        point = self.given(point, "alpha")
+        point = self.given(point, "b", "rho")
         negative, positive = self._best_margins(self._beta(point))
         return point | {
             "b": point.get("b", (negative - positive) / 2),
@@ -158,7 +159,7 @@ class OneClassDual(_NuMachine):
         super().__init__(space, nu, np.ones(len(space)), np.zeros(len(space), np.intp))
 
     def complete(self, point: Any) -> dict[str, Any]:
-        point = self.given(point, "alpha")
+        point = self.given(point, "b", "rho")
         rho = point["rho"] if "rho" in point else self._best_margins(self._beta(point))[0]
         return {"alpha": point["alpha"], "rho": rho}
 

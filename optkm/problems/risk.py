@@ -19,11 +19,11 @@ from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import Certificate
 from optkm.problems.empirical import Risk
 from optkm.problems.formulation import Formulation, interval, polynomial
-from optkm.problems.machine import KernelMachine
+from optkm.problems.machine import DualMachine
 from optkm.problems.space import KernelSpace
 
 
-class KernelRisk(KernelMachine):
+class KernelRisk(DualMachine):
     """Regularised risk with any convex piecewise linear-quadratic loss ℓ, costs U = C · sample_weight, and f = K β + b.
 
         primal   min  ½‖w‖² + Σ U_i ℓ(r_i)
@@ -40,6 +40,8 @@ class KernelRisk(KernelMachine):
     C : the cost of a unit of loss
     bias : "free" adds the constraint Σβ = 0; "penalized" adds ½b² to the primal; "none" has b = 0
     """
+
+    variable = "beta"
 
     def __init__(
         self,
@@ -77,7 +79,7 @@ class KernelRisk(KernelMachine):
     # Judging a point.
 
     def complete(self, point: Any) -> dict[str, Any]:
-        point = self.given(point, "beta")
+        point = self.given(point, "b")
         beta = point["beta"][self.kept]
         if self.bias == "none" and point.setdefault("b", 0.0):
             raise ValueError(f'b must be 0 with bias="none", not {point["b"]}')
@@ -127,10 +129,17 @@ class KernelRisk(KernelMachine):
 
     def _recover(self, x: Array) -> Point:
         gram = self._form.gram
-        return {"beta": self.spread(gram.fold(x) if isinstance(gram, Repeated) else x)}
+        beta = gram.fold(x) if isinstance(gram, Repeated) else x
+        # No relative gap closes around an optimum of zero, unless the point is exact.
+        return {"beta": self.spread(np.zeros(len(beta)) if self._zero_is_optimal else beta)}
+
+    @cached_property
+    def _zero_is_optimal(self) -> bool:
+        zero, gram = np.zeros(len(self.gram)), self.gram.take(np.arange(len(self.gram)))
+        b = self._risk.best_bias(zero) if self.bias == "free" else 0.0
+        return self._risk.bounds(gram, zero, b, self.bias, self.convexity).proven_gap == 0
 
     def repair(self, beta: Array) -> Point:
-        """A feasible point near `beta`, for a solver that meets the constraints only to its own precision."""
         return self._recover(self._form.feasible(self._embed(beta[self.kept])))
 
     # The cvxpy route.

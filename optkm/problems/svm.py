@@ -19,7 +19,8 @@ from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
 from optkm.problems.empirical import Risk
 from optkm.problems.formulation import Formulation
-from optkm.problems.machine import KernelMachine
+from optkm.problems.machine import DualMachine
+from optkm.problems.overlap import cancels, overlap_statement
 from optkm.problems.space import KernelSpace
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _HINGE = Hinge()
 
 
-class SVMDual(KernelMachine):
+class SVMDual(DualMachine):
     """The two-class SVM, with costs U = C · sample_weight and f(x) = Σ α_i y_i k(x_i, x) + b.
 
         primal   min  ½‖w‖² + Σ U_i max(0, 1 - y_i f(x_i))
@@ -78,7 +79,7 @@ class SVMDual(KernelMachine):
     # Judging a point.
 
     def complete(self, point: Any) -> dict[str, Any]:
-        point = self.given(point, "alpha")
+        point = self.given(point, "b")
         if "b" not in point:
             f = self.gram @ (self._y * point["alpha"][self.kept])
             point["b"] = self._centre(f) if self.hard else self._risk.best_bias(f)
@@ -105,7 +106,7 @@ class SVMDual(KernelMachine):
         if (least := float((margin - error).min()) - EPSILON * abs(b)) > 0:
             primal = norm / (2 * margin.min() ** 2)  # Dividing f by its least margin makes it feasible.
             roundoff += norm / (2 * least**2) - primal
-        elif size and infeasibility <= FEASIBLE and norm <= norm_error:
+        elif size and infeasibility <= FEASIBLE and cancels(self.gram, beta):
             # w = 0, so α weighs a point that lies in the convex hull of each class.
             return Certificate(math.inf, math.inf, math.inf, 0.0, infeasibility, self.convexity)
         lower = dual if infeasibility <= FEASIBLE else -math.inf
@@ -142,7 +143,6 @@ class SVMDual(KernelMachine):
         return {"alpha": self.spread(abs(beta))}
 
     def repair(self, alpha: Array) -> Point:
-        """A feasible point near `alpha`, for a solver that meets the constraints only to its own precision."""
         return self._recover(self._form.feasible(self._embed(self._y * alpha[self.kept])))
 
     # The cvxpy route.
@@ -158,12 +158,12 @@ class SVMDual(KernelMachine):
     def statements(self) -> Iterator[Statement]:
         L = self.space.L
         yield self._primal(L)
-        yield self._hulls(L) if self.hard else self._dual(L)
+        yield from (overlap_statement(self.lower(), L), self._hulls(L)) if self.hard else (self._dual(L),)
 
     @property
     def _scale(self) -> float:
         """The optimum is at most ΣU, and for separable classes it is about the inverse of the kernel's size."""
-        return float(min(self._cost.mean(), 1 / max(self.gram.diagonal.mean(), 1e-100)))
+        return float(min(self._cost.mean(), 1 / (self.gram.diagonal.mean() or 1.0)))
 
     def _primal(self, L: Array) -> Statement:
         import cvxpy as cp

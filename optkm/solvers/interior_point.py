@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,6 +58,10 @@ def central_path(qp: BoxQP, hessian: Hessian, run: Run) -> Iterator[Array]:
     if not polished and not run.limit:
         yield _polish(qp, hessian, path)
     yield qp.feasible(path.x)
+    if not run.limit:
+        # At an optimum inside the box the barrier vanishes, and with it the accuracy of a step. A stiffer one has it.
+        stiff = np.maximum(path.barrier(), 1e-8 * hessian.diagonal)
+        yield _settle(qp, hessian, path.x.copy(), stiff, np.zeros(len(qp.totals)))
 
 
 def _newton_points(qp: BoxQP, hessian: Hessian, run: Run) -> Iterator[Array]:
@@ -94,6 +99,9 @@ class _Path:
         size = abs(self.qp.objective(self.x, self.qp.linear - self.hessian @ self.x)) + self.complementarity()
         return self.complementarity() / size if size else 0.0
 
+    def barrier(self) -> Array:
+        return self.per_variable(self.multiplier / self.slack)
+
     def per_variable(self, values: Array) -> Array:
         return np.bincount(self.variable, values, len(self.x))
 
@@ -104,7 +112,7 @@ class _Path:
         dual = qp.linear - self.hessian @ self.x - np.append(self.level, 0)[qp.group] + self.per_variable(sign * z)
         astray = sign * (self.x[self.variable] - self.bound) - s
         try:
-            system = NewtonSystem(qp, self.hessian, self.per_variable(z / s))
+            system = NewtonSystem(qp, self.hessian, self.barrier())
         except np.linalg.LinAlgError:
             return False
 
@@ -131,10 +139,13 @@ def _polish(qp: BoxQP, hessian: Hessian, path: _Path) -> Array:
     """Put the variables on the bounds that hold, so that the point is sparse, and solve exactly for the others."""
     x, barrier = path.x.copy(), np.zeros(len(qp))
     x[path.variable[path.held]], barrier[path.variable[path.held]] = path.bound[path.held], np.inf
-    try:
-        system = NewtonSystem(qp, hessian, barrier + path.per_variable(path.multiplier / path.slack))
+    return _settle(qp, hessian, x, barrier + path.barrier(), path.level)
+
+
+def _settle(qp: BoxQP, hessian: Hessian, x: Array, barrier: Array, level: Array) -> Array:
+    """Take Newton steps from x that heed the bounds only through this barrier."""
+    with suppress(np.linalg.LinAlgError):  # The certificate judges the point as it stands.
+        system = NewtonSystem(qp, hessian, barrier)
         for _ in range(2):
-            x += system.solve(qp.residual(x) - np.append(path.level, 0)[qp.group], x)[0]
-    except np.linalg.LinAlgError:
-        pass  # The certificate judges the point as it stands.
+            x += system.solve(qp.residual(x) - np.append(level, 0)[qp.group], x)[0]
     return qp.feasible(x)

@@ -111,7 +111,8 @@ def descend(
     step, check, missing, scratch = 0.0, 32, -1, np.empty(groups.shape)
     while True:
         g = g + 1 if g + 1 < turns else 0
-        i = _update_and_find_riser(rows[K.slot[i]], rows[K.slot[j]], work, step, g)
+        # When no variable can rise, the search ends anywhere in the padding, of which only the phantom has a row.
+        i = min(_update_and_find_riser(rows[K.slot[i]], rows[K.slot[j]], work, step, g), n)
         if steps >= goal.steps or idle >= turns:
             break
         if steps >= check:

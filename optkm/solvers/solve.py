@@ -84,7 +84,7 @@ def attempt(problem: Problem, solver: Solver, run: Run, start: Any = None) -> So
     if objection := solver.objection(problem):
         raise Unsuitable(solver.name, objection)
     if start is not None:
-        run.start = problem.complete(start)
+        run.start = problem.as_start(start)
     best: tuple[dict[str, Any], Certificate] | None = None
     for candidate in solver.candidates(problem, run):
         point = problem.complete(candidate)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from itertools import product
 
@@ -66,6 +67,7 @@ def assert_valid_problem(problem: Problem, *, tol: float = 1e-6) -> None:
     report.assert_agree()
     if (best := report.solutions["clarabel"]).status == Status.OPTIMAL:
         # A certificate and a lowering that share one wrong derivation agree with each other, but not with this.
-        written = problem.to_cvxpy().solve(solver="CLARABEL")
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # It need not be very accurate.
+            written = problem.to_cvxpy().solve(solver="CLARABEL")
         message = "the certified optimum is not that of the model as it is written in cvxpy"
         assert_allclose(best.objective, written, 100 * tol, 1e-6, err_msg=message)

@@ -198,6 +198,7 @@ class _SymbolicPairs:
         raise Untraceable("a Python function")
 
 
+@np.errstate(all="ignore")  # `np.where` computes both branches.
 def trace(formula: Callable[[Any], Any], n_features: int) -> tuple[Program, list[Space]] | None:
     """The program of a formula and the spaces that it reads, or None if it does more than a program can."""
     try:
