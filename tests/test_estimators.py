@@ -56,6 +56,7 @@ def expected_failures(estimator):
 def test_scikit_learns_checks(estimator, check):
     if "sample_weight_equivalence" in repr(check):  # It compares predictions to seven digits.
         estimator = clone(estimator).set_params(tol=1e-10)
+        estimator.set_params(**{"nu": 0.2} if isinstance(estimator, optkm.NuSVC) else {})  # 0.5 is infeasible there.
     check(estimator)
 
 
@@ -88,6 +89,7 @@ def test_least_squares_classification_solves_its_linear_system(i2):
     system = np.block([[K + np.eye(100) / 3, np.ones((100, 1))], [np.ones(100), 0]])
     *beta, b = np.linalg.solve(system, np.r_[i2.y, 0])
     assert_allclose(model.decision_function(i2.X), K @ beta + b, atol=1e-10)
+    assert model.solution_.iterations == 1
 
 
 def test_nu_bounds_the_share_of_outliers_and_of_support_vectors(noisy):

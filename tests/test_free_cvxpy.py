@@ -57,7 +57,7 @@ def test_variables_without_bounds(i2, space):
     problem = CvxpyProblem(cp.Problem(objective, [balance := cp.sum(beta) == 0]), space, beta=beta, b=balance)
     cross_check(problem).assert_agree()
     ours = KernelRisk(i2.X, i2.y, Squared(), i2.Kr)
-    assert_allclose(problem.decision_function(solve(problem), i2.X), ours.decision_function(solve(ours), i2.X), 1e-6)
+    assert_allclose(*(p.decision_function(solve(p, "interior_point"), i2.X) for p in (problem, ours)), rtol=1e-6)
     simplex = cp.Problem(cp.Minimize(space.quad_form(beta) + 3), [beta >= 0, 2 * cp.sum(beta) == 2])
     testing.assert_valid_problem(CvxpyProblem(simplex, space, beta=beta))
 

@@ -32,7 +32,7 @@ def test_check_values(i2, solver, loss, values, optimum):
 
 
 def test_least_squares_is_one_linear_solve(i2):
-    solution = solve(KernelRisk(i2.X, i2.y, losses.Squared(), i2.Kr), tol=1e-12)
+    solution = solve(KernelRisk(i2.X, i2.y, losses.Squared(), i2.Kr), "interior_point", tol=1e-12)
     assert (solution.iterations, solution.b) == (1, pytest.approx(-0.154659, abs=1e-6))
 
 

@@ -76,7 +76,10 @@ class LibsvmStyle(Estimator):
 
     def _solver(self, problem: Problem) -> Solver:
         solver = super()._solver(problem)
-        return Native(shrinking=False) if isinstance(solver, Native) and not self.shrinking else solver
+        return self._native() if solver == Native() else solver
+
+    def _native(self) -> Native:
+        return Native(shrinking=self.shrinking)
 
     def _describe(self, X: Array) -> None:
         self._describe_support(X, self._predictor.support)

@@ -4,6 +4,7 @@ from optkm.estimators.base import Task
 from optkm.estimators.support_classifier import SupportClassifier
 from optkm.losses import Squared
 from optkm.problems import KernelRisk
+from optkm.solvers.native import Native
 
 
 class LSSVC(SupportClassifier):
@@ -13,6 +14,9 @@ class LSSVC(SupportClassifier):
     """
 
     C: float = 1.0
+
+    def _native(self) -> Native:
+        return Native(self.shrinking, newton_first=True)
 
     def formulate(self, data: Task) -> KernelRisk:
         return KernelRisk(data.X, data.y, Squared(), self.kernel_, self.C, data.weight, indefinite=self.indefinite)

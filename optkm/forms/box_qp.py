@@ -40,8 +40,12 @@ class BoxQP:
     def objective(self, x: Array, residual: Array) -> float:
         return self.constant - 0.5 * dot(x, self.linear + residual)
 
-    def feasible(self, x: Array) -> Array:
-        """A feasible point near x. Sums are mended with few variables, free ones first, so that zeros stay zero."""
+    def feasible(self, x: Array, residual: Array | None = None) -> Array:
+        """A feasible point near x.
+
+        Sums are mended with few variables, free ones first, so that zeros stay zero. Given a `residual`, they are
+        mended with the variables that it favours.
+        """
         x = np.minimum(np.maximum(x, self.low), self.high)
         if not (np.count_nonzero(self.totals) or np.count_nonzero(x != 0)):
             return x
@@ -51,7 +55,10 @@ class BoxQP:
             value, low, high = x[members], self.low[members], self.high[members]
             bound = high if lack > 0 else low
             room = np.minimum(abs(bound - value), abs(lack))
-            order = np.lexsort((-room, value == 0, (value == low) | (value == high)))
+            if residual is None:
+                order = np.lexsort((-room, value == 0, (value == low) | (value == high)))
+            else:
+                order = (-lack * residual[members]).argsort()
             taken = np.empty(len(members))
             taken[order] = np.clip(abs(lack) - (np.cumsum(room[order]) - room[order]), 0, room[order])
             x[members] = np.where(taken == abs(bound - value), bound, value + np.copysign(taken, lack))

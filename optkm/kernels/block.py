@@ -34,11 +34,12 @@ class Block(NamedTuple):
         return cls(values, slot, gram.diagonal, np.array([1]))
 
     def fetch(self, gram: Gram, rows: Index) -> None:
-        """Compute these missing rows together."""
+        """Compute these missing rows together. If that is all rows, they must be in order."""
         first = int(self.used[0])
         out = self.values[first : first + len(rows)]
         out[:, len(gram) :] = 0
-        gram.fill(rows, out)
+        # Mirroring a value is slower than computing a cheap one.
+        gram.fill(rows, out, symmetric=len(rows) == len(gram) and gram.shared.source.cost > 3)
         self.slot[rows], self.used[0] = np.arange(first, first + len(rows)), first + len(rows)
 
 

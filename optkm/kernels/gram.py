@@ -55,7 +55,7 @@ class Gram:
         capacity = int(min(n, max(1, megabytes * 2**20 / (8 * n))))
         if isinstance(source, Stored):
             source = Cached.of_matrix(source, X)
-        elif isinstance(source, Called) or (source.cost > _WORTH_STORING + 4000 / n and capacity > n / 16):
+        elif isinstance(source, Called) or (source.cost > _WORTH_STORING + 4000 / n and capacity > n / 2):
             source = Cached.of_rows(source, X, segments or [np.arange(n)], capacity)
         return cls(Shared(kernel, X, source, diagonal, megabytes), np.arange(n))
 

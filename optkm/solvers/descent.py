@@ -38,7 +38,6 @@ class Descent:
         self._lean = push_outward(self._state, qp.linear, min(tol, 1e-2) * 0.25)
         self._groups = np.empty((len(qp.totals) + 1, 4))
         self.violation, self.gap = survey(self._state, self._groups, self._lean)
-        self._largest = int(min(_LARGEST, max(64, (qp.gram.shared.megabytes * 2**20 / 8) ** 0.5)))
         self._whole: tuple[Block, Supply | None] | None = None
         self._block: Block | None = None
 
@@ -53,8 +52,12 @@ class Descent:
     def round(self, dtype: Any) -> bool:
         """Improve one working set, with kernel values of this precision, and say whether x has moved."""
         state, gram, free = self._state, self._gram, int(self._groups[:, FREE].sum())
-        size, began = int(min(max(_ROOM * free, _SMALLEST), self._largest)), self.run.iterations
-        if not self._whole and len(gram) <= min(max(1.5 * size, _WHOLE), self._largest):
+        affordable = max(64, (gram.shared.megabytes * 2**20 / np.dtype(dtype).itemsize) ** 0.5)
+        size, began = int(min(max(_ROOM * free, _SMALLEST), _LARGEST, affordable)), self.run.iterations
+        # A whole block makes each step longer, but computes no kernel value twice. That pays sooner for a dear kernel.
+        if not self._whole and len(gram) <= min(
+            max(2 * size, _WHOLE * max(1, gram.shared.source.cost / 3)), affordable
+        ):
             self._block = Block.of(gram, dtype, self._block)
             self._whole = self._block, supply_of(gram, dtype)
             if free > 64:
@@ -114,4 +117,4 @@ class Descent:
             present = block.slot[:-1] >= 0
             present[missing] = True
             likely = violators(state, groups, present, max(32, int(block.used[0]) // 3), scattered=False)
-            block.fetch(gram, np.append(likely, missing))
+            block.fetch(gram, np.sort(np.append(likely, missing)))

@@ -13,7 +13,7 @@ from optkm.forms import BoxQP
 from optkm.inputs import memory_objection
 from optkm.problems import Point, Problem
 from optkm.solvers.newton import Hessian, NewtonSystem, affordable_ranks
-from optkm.solvers.protocol import Run, SolverError
+from optkm.solvers.protocol import Run
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,8 @@ class InteriorPoint:
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
         lowering = problem.lower()
-        hessians = (Hessian.of(lowering.form, rank) for rank in affordable_ranks(len(lowering.form), np.inf))
-        if (hessian := next(filter(None, hessians), None)) is None:
-            raise SolverError('the Gram matrix is too large for an interior-point method; use solver="native"')
+        hessian = Hessian.first(lowering.form, affordable_ranks(len(lowering.form), np.inf))
+        assert hessian is not None  # Without a limit on memory, the last rank is that of the dense matrix.
         return map(lowering.recover, central_path(lowering.form, hessian, run))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,6 +42,11 @@ class Hessian:
         """The Hessian, if the Gram matrix has at most this rank."""
         matrix = qp.gram.toarray() if rank == len(qp) else low_rank_factor(qp.gram, rank)
         return None if matrix is None else cls(matrix, rank < len(qp), qp.curvature, qp.gram.diagonal + qp.curvature)
+
+    @classmethod
+    def first(cls, qp: BoxQP, ranks: Iterable[int]) -> Hessian | None:
+        """The Hessian at the first of these ranks that is enough."""
+        return next(filter(None, (cls.of(qp, rank) for rank in ranks)), None)
 
     def __matmul__(self, x: Array) -> Array:
         return self.matrix @ (x @ self.matrix if self.is_factor else x) + self.curvature * x

@@ -41,7 +41,17 @@ class SMO:
 
 
 def starting_point(lowering: Lowering, run: Run) -> Array:
-    return lowering.form.feasible(np.zeros(len(lowering.form)) if run.start is None else lowering.embed(run.start))
+    """The given start, or else the point with the fewest variables away from zero."""
+    qp, zero = lowering.form, np.zeros(len(lowering.form))
+    if run.start is not None:
+        return qp.feasible(lowering.embed(run.start))
+    if not qp.totals.any():
+        return qp.feasible(zero)
+    # To choose those variables, spread each sum evenly over a sample, and see where the residual points.
+    rows = np.arange(0, len(qp), 1 + len(qp) // int(4 * len(qp) ** 0.5))
+    weights = np.append(qp.totals, 0)[qp.group[rows]] / np.bincount(qp.group[rows])[qp.group[rows]]
+    with np.errstate(all="ignore"):  # Even if float32 overflows, the point is feasible.
+        return qp.feasible(zero, qp.linear - qp.gram.combine(rows, weights, np.float32))
 
 
 def refine(qp: BoxQP, x: Array, run: Run, shrinking: bool) -> Iterator[Array | float]:
