@@ -7,7 +7,19 @@ from sklearn.preprocessing import scale
 
 from optkm.kernels import RBF, Linear, PNormT
 from optkm.losses import EpsilonInsensitive, Pinball, Squared
-from optkm.problems import KernelRisk, NuSVMDual, OneClassDual, Problem, SVMDual
+from optkm.problems import (
+    Alignment,
+    EasyMKL,
+    FuzzySVM,
+    KernelRisk,
+    MultiKernelDual,
+    NuSVMDual,
+    OneClassDual,
+    Polarization,
+    PrincipalComponents,
+    Problem,
+    SVMDual,
+)
 
 
 def builtin_problems() -> dict[str, Problem]:
@@ -18,6 +30,7 @@ def builtin_problems() -> dict[str, Problem]:
     wine = scale(X), y == 1
     X, y = datasets.load_diabetes(return_X_y=True)
     diabetes = scale(X[:200]), scale(y[:200])
+    few, bank = (wine[0][::2], wine[1][::2]), [PNormT(), RBF(), Linear().normalized()]
     return {
         "SVM on breast cancer": SVMDual(*cancer, RBF()),
         "Linear SVM on breast cancer": SVMDual(*cancer, Linear()),
@@ -28,4 +41,13 @@ def builtin_problems() -> dict[str, Problem]:
         "Least-squares SVM on wine": KernelRisk(*wine, Squared(on="margin")),
         "Pinball SVM with a penalised bias on wine": KernelRisk(*wine, Pinball(0.3), bias="penalized"),
         "Support vector regression on diabetes": KernelRisk(*diabetes, EpsilonInsensitive(0.1)),
+        "Fuzzy SVM on wine": FuzzySVM(*wine),
+        "Kernel polarization on wine": Polarization(*wine, bank),
+        "Kernel alignment on wine": Alignment(*wine, bank),
+        "SimpleMKL on half of wine": MultiKernelDual(*few, bank),
+        "l2 MKL with a fuzzy pinball loss on half of wine": MultiKernelDual(
+            *few, bank, norm=2, loss=Pinball(0.3), membership="euclidean"
+        ),
+        "EasyMKL on wine": EasyMKL(*wine, bank),
+        "Kernel PCA on a quarter of wine": PrincipalComponents(wine[0][::4], PNormT(), 3),
     }

@@ -13,6 +13,7 @@ from optkm.builtin import builtin_problems
 from optkm.problems import Problem
 from optkm.solvers import Solver, cross_check
 from optkm.solvers.generic import installed
+from optkm.solvers.solve import ALGORITHMS
 
 
 def declared(path: Path, kind: Any) -> dict[str, Any]:
@@ -74,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, problem in problems.items():
         cross_check(problem, ["native"], max_time=1)  # This keeps compilation out of the times.
         report = cross_check(
-            problem, solvers, optional=["smo", *installed()], tol=options.tol, max_time=options.max_time
+            problem, solvers, optional=[*ALGORITHMS, *installed()], tol=options.tol, max_time=options.max_time
         )
         print(f"== {name}\n{report}\n", flush=True)
         failed += [] if report.agree else [name]

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import psutil
 from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from optkm.arrays import Array, read_only
+from optkm.arrays import Array, Index, read_only
 
 _LARGEST = sys.float_info.max
 
@@ -58,6 +59,16 @@ def as_labels(y: Any, n: int) -> Array:
     if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise ValueError("Input y contains NaN or infinity, so some labels are missing")
     return y
+
+
+def as_codes(y: Any, weight: Array) -> Index:
+    """The labels of the samples with a positive weight, numbered from 0 in sorted order. There must be two classes."""
+    y = as_labels(y, len(weight))[weight > 0]
+    if y.dtype.kind not in "biuU":
+        check_classification_targets(y)
+    if len(classes := np.unique(y)) < 2:
+        raise ValueError("at least two classes need a positive weight, but there is only 1 class")
+    return classes.searchsorted(y)
 
 
 def as_targets(y: Any, n: int, name: str = "y") -> Array:

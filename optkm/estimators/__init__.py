@@ -2,11 +2,26 @@
 
 from optkm.estimators.base import Task
 from optkm.estimators.classifier import Classifier
+from optkm.estimators.fuzzy_svc import FuzzySVC
+from optkm.estimators.kernel_pca import KernelPCA
 from optkm.estimators.lssvc import LSSVC
+from optkm.estimators.multi_kernel_svc import MultiKernelSVC
 from optkm.estimators.nu_svc import NuSVC
 from optkm.estimators.one_class import OneClassSVM
 from optkm.estimators.regressor import Regressor
 from optkm.estimators.svc import SVC
 from optkm.estimators.svr import SVR
 
-__all__ = ["LSSVC", "SVC", "SVR", "Classifier", "NuSVC", "OneClassSVM", "Regressor", "Task"]
+__all__ = [
+    "LSSVC",
+    "SVC",
+    "SVR",
+    "Classifier",
+    "FuzzySVC",
+    "KernelPCA",
+    "MultiKernelSVC",
+    "NuSVC",
+    "OneClassSVM",
+    "Regressor",
+    "Task",
+]

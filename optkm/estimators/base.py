@@ -122,8 +122,8 @@ class Estimator(_Fields, ABC):
         validate_data(self, X if hasattr(X, "columns") else points, y, reset=reset, skip_check_array=True)
         return points
 
-    def _prepare(self, X: Array, weight: Array) -> None:
-        """Learn from all training rows whatever `formulate` needs besides its own task."""
+    def _prepare(self, X: Array, y: Any, weight: Array, cost: Array) -> None:
+        """Learn from all training rows whatever `formulate` needs. `cost` is the weight times the class weight."""
 
     def _describe(self, X: Array) -> None:
         """Set further fitted attributes of an estimator with one task."""
@@ -133,7 +133,7 @@ class Estimator(_Fields, ABC):
 
     def _solve_one(self, X: Array, y: Array, sample_weight: Any) -> None:
         weight = as_weights(sample_weight, len(X))
-        self._prepare(X, weight)
+        self._prepare(X, y, weight, weight)
         self._solve([Task(Samples.of(X, weight, (), self.cache_size), y, weight)], [len(X)])
         self.n_iter_ = self.solution_.iterations
         self._describe(X)

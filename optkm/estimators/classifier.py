@@ -47,7 +47,7 @@ class Classifier(ClassifierMixin, Estimator):
         paired = self.multiclass == "ovo" and len(present) > 2
         samples = Samples.of(X, weight, segments if paired else (), self.cache_size)
         tasks = BinaryTasks(samples, weight, members, self.classes_, self.multiclass)
-        self._prepare(X, given)
+        self._prepare(X, y, given, weight)
         self._solve(tasks, tasks.sizes)
         self._describe_classes(X, present.searchsorted(codes), tasks)
 

@@ -1,6 +1,6 @@
 """The quadratic program that the duals of kernel machines reduce to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,11 @@ class BoxQP:
     @property
     def boundless(self) -> bool:
         return bool(np.isinf(self.low[0]) and np.isinf([self.low, self.high]).all())
+
+    def take(self, rows: Index) -> "BoxQP":
+        """The terms and the bounds of these variables alone."""
+        parts = {name: getattr(self, name)[rows] for name in ("linear", "curvature", "low", "high", "group")}
+        return replace(self, gram=self.gram.take(rows), **parts)
 
     def residual(self, x: Array) -> Array:
         """The negative gradient, in float64."""

@@ -1,6 +1,6 @@
 """Kernels, their algebra and their definiteness."""
 
-from optkm.kernels.base import Kernel, Normalized, Product, Restricted, Scaled, Sum
+from optkm.kernels.base import Kernel, Normalized, Product, Restricted, Scaled, Standardized, Sum
 from optkm.kernels.definiteness import Convexity, IndefiniteKernelError
 from optkm.kernels.distance import RBF, DistanceKernel, Laplacian, PNormExponential, PNormT
 from optkm.kernels.dot import Linear, Polynomial, Sigmoid
@@ -26,5 +26,6 @@ __all__ = [
     "Restricted",
     "Scaled",
     "Sigmoid",
+    "Standardized",
     "Sum",
 ]

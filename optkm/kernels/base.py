@@ -14,10 +14,11 @@ from typing import Any, Self
 import numpy as np
 
 from optkm.arrays import Array
-from optkm.inputs import as_points, require_memory, require_number
+from optkm.inputs import as_points, as_weights, require_memory, require_number
 from optkm.kernels.engine.sources import Source
 from optkm.kernels.pairs import Pairs, Values, block_of, diagonal_of, source_of
 from optkm.parameters import Parameterised
+from optkm.scaling import Scaling
 
 
 class Kernel(Parameterised, ABC):
@@ -72,6 +73,15 @@ class Kernel(Parameterised, ABC):
     def on(self, columns: Iterable[int]) -> Kernel:
         """This kernel on some features only, given by position or by a Boolean mask."""
         return Restricted(self, tuple(columns))
+
+    def standardized(self, X: Any, sample_weight: Any = None) -> Kernel:
+        """This kernel on features that are first standardised by the mean and the deviation that they have in X."""
+        X = as_points(X)
+        return Standardized(self, Scaling.standard(X, as_weights(sample_weight, len(X))))
+
+    def decay(self) -> tuple[str, Kernel] | None:
+        """If the normalised kernel is exp(-θ D(x, z)) for one of its parameters θ: that parameter's name, and D."""
+        return None
 
     def __add__(self, other: Any) -> Kernel:
         if isinstance(other, Kernel):
@@ -148,6 +158,12 @@ class _Wrapper(Kernel):
     def is_psd(self, n_features: int | None = None) -> bool:
         return self.kernel.is_psd(n_features)
 
+    def decay(self) -> tuple[str, Kernel] | None:
+        inner = self.kernel.decay()
+        if inner and isinstance(self, Restricted | Standardized):
+            return inner[0], dataclasses.replace(self, kernel=inner[1])
+        return inner
+
     def _fields(self) -> dict[str, Any]:
         return self.kernel._fields() | super()._fields()
 
@@ -216,6 +232,28 @@ class Restricted(_Wrapper):
 
     def __repr__(self) -> str:
         return f"{_operand(self.kernel, Scaled, Product)}.on({list(self.columns)})"
+
+
+@dataclass(frozen=True, repr=False)
+class Standardized(_Wrapper):
+    """k(scaling(x), scaling(z))."""
+
+    scaling: Scaling
+
+    def formula(self, pairs: Pairs) -> Values:
+        if pairs.n_features != len(self.scaling.centre):
+            raise ValueError(f"{self!r} is for {len(self.scaling.centre)} features, not for {pairs.n_features}")
+        return self.kernel.formula(pairs.rescale(self.scaling))
+
+    def __repr__(self) -> str:
+        return f"{_operand(self.kernel, Scaled, Product)}.standardized(...)"
+
+
+def mixture(kernels: Iterable[Kernel], weights: Array) -> Kernel:
+    """Σ weight · kernel, without the terms whose weight is zero."""
+    terms = [Scaled(kernel, weight) for kernel, weight in zip(kernels, weights.tolist(), strict=True)]
+    terms = [term for term in terms if term.weight] or terms[:1]
+    return Sum(tuple(terms)) if len(terms) > 1 else terms[0]
 
 
 def _operand(kernel: Kernel, *looser: type) -> str:

@@ -45,6 +45,18 @@ class DistanceKernel(Kernel):
         return self.completely_monotone and negative_type
 
 
+@dataclass(frozen=True)
+class _Decay(DistanceKernel):
+    """The distance itself, or log(1 + distance). It is no kernel, but it is computed like one."""
+
+    p: float = 2.0
+    q: float = 1.0
+    logarithmic: bool = False
+
+    def profile(self, distance: Values) -> Values:
+        return np.log1p(distance) if self.logarithmic else distance
+
+
 class _Exponential(DistanceKernel):
     """exp(-gamma t), where no gamma means n_features ** (-q / p), which suits standardised features."""
 
@@ -62,6 +74,9 @@ class _Exponential(DistanceKernel):
 
     def profile(self, distance: Values) -> Values:
         return np.exp(-distance)
+
+    def decay(self) -> tuple[str, Kernel]:
+        return "gamma", _Decay(self.p, self.q, logarithmic=False)
 
 
 @dataclass(frozen=True)
@@ -113,3 +128,6 @@ class PNormT(DistanceKernel):
         if self.v in (0.5, 1, 2, 3, 4):  # A root or a few products are faster, and as accurate.
             return (1 + distance) ** -self.v
         return np.exp(-self.v * np.log1p(distance))
+
+    def decay(self) -> tuple[str, Kernel]:
+        return "v", _Decay(self.p, self.q, logarithmic=True)

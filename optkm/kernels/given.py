@@ -1,6 +1,6 @@
 """Kernels whose values the user supplies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,6 +55,13 @@ class Precomputed(Kernel):
 
     def source(self, X: Array) -> Stored:
         return Stored(np.arange(len(X)))
+
+
+def as_kernels(kernels: Any) -> tuple[Kernel, ...]:
+    """At least one kernel, to be mixed."""
+    if not isinstance(kernels, Sequence | np.ndarray) or isinstance(kernels, str) or not len(kernels):
+        raise ValueError(f"kernels must be a list of at least one kernel, such as [RBF(), Linear()], not {kernels!r}")
+    return tuple(map(as_kernel, kernels))
 
 
 def as_kernel(kernel: Any) -> Kernel:

@@ -13,6 +13,7 @@ from scipy import sparse
 from optkm.arrays import Array
 from optkm.kernels.engine.sources import Called, Source, Tiled
 from optkm.kernels.engine.tracing import trace
+from optkm.scaling import Scaling
 
 Values = Any
 """One number for each pair: an array, or a symbol that acts like one while the formula is traced."""
@@ -35,6 +36,9 @@ class Pairs(Protocol):
     def restrict(self, columns: Sequence[int]) -> Pairs:
         """The same pairs, with these features only."""
 
+    def rescale(self, scaling: Scaling) -> Pairs:
+        """The same pairs, with each feature shifted and scaled."""
+
     def diagonals(self) -> tuple[Pairs, Pairs]:
         """The pairs (x, x), and the pairs (z, z)."""
 
@@ -44,7 +48,7 @@ class Pairs(Protocol):
 
 def source_of(formula: Formula, X: Array) -> Source:
     """A formula's values from the points X: compiled if it can be traced, and on NumPy blocks if not."""
-    traced = trace(formula, X.shape[1])
+    traced = trace([formula], X.shape[1])
     return Tiled.of(X, *traced) if traced else Called(X, partial(on_arrays, formula))
 
 
@@ -90,6 +94,9 @@ class _Grid:
     def restrict(self, columns: Sequence[int]) -> _Grid:
         return _Grid(self.X.take(columns, axis=1), self.Z.take(columns, axis=1))
 
+    def rescale(self, scaling: Scaling) -> _Grid:
+        return _Grid(scaling(self.X), scaling(self.Z))
+
     def diagonals(self) -> tuple[_Diagonal, _Diagonal]:
         return _Diagonal(self.X, (-1, 1)), _Diagonal(self.Z, (1, -1))
 
@@ -123,6 +130,9 @@ class _Diagonal:
 
     def restrict(self, columns: Sequence[int]) -> _Diagonal:
         return replace(self, X=self.X.take(columns, axis=1))
+
+    def rescale(self, scaling: Scaling) -> _Diagonal:
+        return replace(self, X=scaling(self.X))
 
     def diagonals(self) -> tuple[_Diagonal, _Diagonal]:
         return self, self

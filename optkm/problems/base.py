@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from optkm.arrays import Array
-from optkm.forms import BoxQP
 from optkm.problems.certificate import Certificate
 from optkm.problems.formulation import Formulation
 
@@ -21,9 +20,9 @@ Point = Mapping[str, Any]
 class Lowering(NamedTuple):
     """A problem as a canonical form, with the ways between their variables."""
 
-    form: BoxQP
-    recover: Callable[[Array], Point]
-    embed: Callable[[Point], Array]
+    form: Any  # one of `optkm.forms`, which says what its points are
+    recover: Callable[[Any], Point]
+    embed: Callable[[Point], Any]
 
 
 class Statement(NamedTuple):
@@ -69,6 +68,10 @@ class Problem(ABC):
     def cvxpy_objection(self) -> str | None:
         """Why `statements` cannot work, or None if it can."""
         return None
+
+    def remarks(self, point: Point) -> str:
+        """What a user should know about this complete point. It is added to the solution's message."""
+        return ""
 
     def as_start(self, point: Any) -> dict[str, Any]:
         """A complete point near this one, which may come from a similar problem."""

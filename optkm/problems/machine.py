@@ -9,8 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from optkm.arrays import Array, read_only
-from optkm.inputs import as_labels, as_points, as_vector, require_number
-from optkm.kernels import Precomputed
+from optkm.inputs import as_labels, as_vector, require_number
 from optkm.kernels.expansion import Expansion, Predictor
 from optkm.problems.base import Point, Problem
 from optkm.problems.space import KernelSpace
@@ -33,11 +32,7 @@ class KernelMachine(Problem):
 
     def decision_function(self, point: Any, X: Any) -> Array:
         """f at each row of X, for a solution or any other point."""
-        X, expected = as_points(X), self.space.samples.shape[1]
-        if X.shape[1] != expected:
-            each = "training sample" if isinstance(self.kernel, Precomputed) else "feature"
-            raise ValueError(f"X must have {expected} columns, one for each {each}, but it has {X.shape[1]}")
-        return Predictor.of([self.expansion(self.complete(point))])(X)[0]
+        return Predictor.of([self.expansion(self.complete(point))])(self.space.new_points(X))[0]
 
     def cvxpy_objection(self) -> str | None:
         return self.space.cvxpy_objection()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from optkm.problems.empirical import Risk
 from optkm.problems.formulation import Formulation, interval, polynomial
 from optkm.problems.machine import DualMachine
 from optkm.problems.space import KernelSpace
+
+if TYPE_CHECKING:
+    import cvxpy as cp
 
 
 class KernelRisk(DualMachine):
@@ -144,18 +147,27 @@ class KernelRisk(DualMachine):
 
     # The cvxpy route.
 
-    def statements(self) -> Iterator[Statement]:
-        """The primal in `w` and `b`, with f = L w + b. β are the multipliers of the constraint that defines r."""
+    def in_cvxpy(self, values: cp.Expression, offset: float = 0.0) -> tuple[Any, cp.Constraint, list[cp.Constraint]]:
+        """For f = values + b: all of the primal but ½‖w‖², the constraint whose multipliers are β, and the others."""
         import cvxpy as cp
 
-        (pieces, y, sign, cost), L = self._risk, self.space.L
-        w, b = cp.Variable(L.shape[1], name="w"), 0.0 if self.bias == "none" else cp.Variable(name="b")
+        pieces, y, sign, cost = self._risk
+        b = 0.0 if self.bias == "none" else cp.Variable(name="b")
         risk, r, limits = total_in_cvxpy(pieces, cost)
-        objective = cp.Minimize(cp.sum_squares(w) / 2 + risk + (cp.square(b) / 2 if self.bias == "penalized" else 0))
-        for target in (y, y - self._offset) if self._offset else (y,):
-            fit = target - (L @ w + b) == cp.multiply(sign, r)
-            read = lambda dual, fit=fit: self.repair(self.spread(dual(fit)))  # noqa: E731
-            yield Statement(cp.Problem(objective, [fit, *limits]), read, min(float(cost.mean()), 1.0))
+        penalty = cp.square(b) / 2 if self.bias == "penalized" else 0
+        return risk + penalty, y - offset - (values + b) == cp.multiply(sign, r), limits
+
+    def statements(self) -> Iterator[Statement]:
+        """The primal in `w` and `b`, with f = L w + b. Then the same without the targets' offset, if they have one."""
+        return map(self._primal, dict.fromkeys([0.0, self._offset]))
+
+    def _primal(self, offset: float) -> Statement:
+        import cvxpy as cp
+
+        w = cp.Variable(self.space.L.shape[1], name="w")
+        risk, fit, limits = self.in_cvxpy(self.space.L @ w, offset)
+        problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + risk), [fit, *limits])
+        return Statement(problem, lambda dual: self.repair(self.spread(dual(fit))), min(self._risk.cost.mean(), 1.0))
 
     # Display.
 

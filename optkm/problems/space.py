@@ -20,7 +20,7 @@ from optkm.kernels.samples import Samples
 if TYPE_CHECKING:
     import cvxpy as cp
 
-_CVXPY_BYTES = 250  # for each entry of the Gram matrix, with Clarabel's factorisation
+CVXPY_BYTES = 250  # for each entry of the Gram matrix, with Clarabel's factorisation
 
 
 class KernelSpace:
@@ -53,6 +53,14 @@ class KernelSpace:
     def __len__(self) -> int:
         return len(self.kept)
 
+    def new_points(self, X: Any) -> Array:
+        """X as a clean array that has the columns of the training points."""
+        X, expected = as_points(X), self.samples.shape[1]
+        if X.shape[1] != expected:
+            each = "training sample" if isinstance(self.kernel, Precomputed) else "feature"
+            raise ValueError(f"X must have {expected} columns, one for each {each}, but it has {X.shape[1]}")
+        return X
+
     def expansion(self, beta: Array, b: float) -> Expansion:
         """The function with these coefficients, in terms of the kernel as it was given."""
         return Expansion.of(self._original, self._clipped.project(beta) if self._clipped else beta, b)
@@ -70,7 +78,7 @@ class KernelSpace:
         """Why cvxpy cannot have this Gram matrix, or None if it can."""
         if self.convexity == Convexity.UNKNOWN:
             return 'cvxpy takes only convex problems, and this Gram matrix may be indefinite; try indefinite="clip"'
-        size, what = _CVXPY_BYTES * len(self) ** 2, f"the cvxpy model of {len(self)} samples"
+        size, what = CVXPY_BYTES * len(self) ** 2, f"the cvxpy model of {len(self)} samples"
         return memory_objection(size, what, 'use a built-in problem with solver="native"')
 
     @cached_property

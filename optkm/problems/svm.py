@@ -62,7 +62,7 @@ class SVMDual(DualMachine):
             )
 
     def __repr__(self) -> str:
-        return f"SVMDual(n={len(self.y)}, kernel={self.kernel!r}, C={self.C:g})"
+        return f"{type(self).__name__}(n={len(self.y)}, kernel={self.kernel!r}, C={self.C:g})"
 
     def formulation(self) -> Formulation:
         rest = "  subject to  y_i f(x_i) ≥ 1" if self.hard else " + Σ U_i max(0, 1 - y_i f(x_i))"

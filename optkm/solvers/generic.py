@@ -54,7 +54,7 @@ class Cvxpy:
     def __post_init__(self) -> None:
         if self.name not in installed():
             raise ValueError(
-                f"there is no solver {self.name!r}; use 'native', 'smo', 'interior_point', "
+                f"there is no solver {self.name!r}; use 'native', the name of a native algorithm, "
                 f"or one of cvxpy's that is installed: {', '.join(map(repr, installed()))}"
             )
 

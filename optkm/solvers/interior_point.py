@@ -13,7 +13,7 @@ from optkm.forms import BoxQP
 from optkm.inputs import memory_objection
 from optkm.problems import Point, Problem
 from optkm.solvers.newton import Hessian, NewtonSystem, affordable_ranks
-from optkm.solvers.protocol import Run
+from optkm.solvers.protocol import Run, form_objection
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class InteriorPoint:
     name = "interior_point"
 
     def objection(self, problem: Problem) -> str | None:
-        if objection := problem.native_objection():
+        if objection := form_objection(problem, BoxQP, "box QPs"):
             return objection
         qp = problem.lower().form
         if not qp.convex:

@@ -1,15 +1,21 @@
-"""The default solver: SMO, which hands over to the interior-point method when it crawls."""
+"""The default solver, which knows an algorithm for each form."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import nnls
 
 from optkm.arrays import Array
-from optkm.forms import BoxQP
+from optkm.forms import BoxQP, Eigenproblem, MixtureQP, NonnegativeLeastSquares, WeightedScores
 from optkm.problems import Point, Problem
+from optkm.solvers.eigen import leading_vectors
 from optkm.solvers.interior_point import central_path
+from optkm.solvers.mixture_newton import newton_on_weights
 from optkm.solvers.newton import Hessian, affordable_ranks, step_operations
 from optkm.solvers.protocol import Run
 from optkm.solvers.smo import refine, starting_point
@@ -17,7 +23,7 @@ from optkm.solvers.smo import refine, starting_point
 
 @dataclass(frozen=True)
 class Native:
-    """SMO, until it has cost as much as an interior-point solve would. That is at most twice the better time.
+    """On a box QP it runs SMO, and hands over to the interior-point method once it has cost as much as that would.
 
     With `newton_first`, SMO is used only if the Newton matrix does not fit in memory.
     """
@@ -30,16 +36,31 @@ class Native:
         return problem.native_objection()
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
-        lowering = problem.lower()
-        return map(lowering.recover, self._points(lowering.form, starting_point(lowering, run), run))
+        form, recover, embed = problem.lower()
+        return map(recover, self._points(form, run.start and embed(run.start), run))
 
-    def _points(self, qp: BoxQP, x: Array, run: Run) -> Iterator[Array]:
+    def _points(self, form: Any, start: Any, run: Run) -> Iterable[Any]:
+        match form:
+            case BoxQP():
+                return self._box_points(form, start, run)
+            case MixtureQP():
+                return newton_on_weights(form, start, run, self._box_points)
+            case Eigenproblem():
+                return leading_vectors(form, start, run)
+            case NonnegativeLeastSquares():
+                return [nnls(*form, maxiter=100 * form.matrix.shape[1])[0]]
+            case WeightedScores():
+                theta = np.array([score.peak.parameter for score in form.scores])
+                return [(form.best_weights(form.values(theta)), theta)]
+        raise TypeError(f"a problem must lower to one of optkm.forms, not to {type(form).__name__}")
+
+    def _box_points(self, qp: BoxQP, start: Array | None, run: Run) -> Iterator[Array]:
         ranks = affordable_ranks(len(qp), qp.gram.shared.megabytes) if qp.convex else iter(())
         if self.newton_first and (hessian := Hessian.first(qp, ranks)):
             yield from central_path(qp, hessian, run)
             return
         rank, last = next(ranks, None), math.inf
-        for event in refine(qp, x, run, self.shrinking):
+        for event in refine(qp, x := starting_point(qp, start), run, self.shrinking):
             if not isinstance(event, float):
                 yield event
             elif event > last:

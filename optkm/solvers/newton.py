@@ -75,6 +75,11 @@ class NewtonSystem:
         self._responses = self._inverse(self.A.T)
         self._schur = self.A @ self._responses
 
+    def responses(self, residuals: Array) -> Array:
+        """The steps dx for many residuals at once, one in each column, that leave the sums as they are."""
+        free = self._inverse(residuals)
+        return free - self._responses @ np.linalg.lstsq(self._schur, self.A @ free)[0]
+
     def solve(self, residual: Array, x: Array) -> tuple[Array, Array]:
         dx, dlevel = np.zeros(len(x)), np.zeros(len(self.totals))
         for _ in range(2):

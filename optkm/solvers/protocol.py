@@ -43,6 +43,11 @@ class Solver(Protocol):
         """Yield a point that may be within `run.tol`. If it is not, the solver is resumed for a better one."""
 
 
+def form_objection(problem: Problem, kind: type, name: str) -> str | None:
+    """Why a solver that takes only this kind of form, which is for `name`, cannot take the problem."""
+    return problem.native_objection() or (None if isinstance(problem.lower().form, kind) else f"it is only for {name}")
+
+
 @dataclass
 class Run:
     """The settings and the progress of one solve. A solver adds its work to `iterations`."""

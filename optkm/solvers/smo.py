@@ -17,9 +17,9 @@ import numpy as np
 from optkm.arrays import Array
 from optkm.forms import BoxQP
 from optkm.kernels.gram import EPSILON
-from optkm.problems import Lowering, Point, Problem
+from optkm.problems import Point, Problem
 from optkm.solvers.descent import Descent
-from optkm.solvers.protocol import Run
+from optkm.solvers.protocol import Run, form_objection
 
 _ROUNDING = {np.float32: float(np.finfo(np.float32).eps), np.float64: EPSILON}
 
@@ -32,19 +32,19 @@ class SMO:
     name = "smo"
 
     def objection(self, problem: Problem) -> str | None:
-        return problem.native_objection()
+        return form_objection(problem, BoxQP, "box QPs")
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
-        lowering = problem.lower()
-        events = refine(lowering.form, starting_point(lowering, run), run, self.shrinking)
-        return (lowering.recover(event) for event in events if not isinstance(event, float))
+        qp, recover, embed = problem.lower()
+        events = refine(qp, starting_point(qp, run.start and embed(run.start)), run, self.shrinking)
+        return (recover(event) for event in events if not isinstance(event, float))
 
 
-def starting_point(lowering: Lowering, run: Run) -> Array:
+def starting_point(qp: BoxQP, start: Any) -> Array:
     """The given start, or else the point with the fewest variables away from zero."""
-    qp, zero = lowering.form, np.zeros(len(lowering.form))
-    if run.start is not None:
-        return qp.feasible(lowering.embed(run.start))
+    if start is not None:
+        return qp.feasible(start)
+    zero = np.zeros(len(qp))
     if not qp.totals.any():
         return qp.feasible(zero)
     # To choose those variables, spread each sum evenly over a sample, and see where the residual points.
@@ -80,7 +80,7 @@ def refine(qp: BoxQP, x: Array, run: Run, shrinking: bool) -> Iterator[Array | f
                 continue
             return
         if descent.violation > best_violation / 2:
-            setbacks += descent.objective > best_objective - noise * abs(x).sum()
+            setbacks += descent.objective >= best_objective - noise * abs(x).sum()
             dtype = np.float64 if setbacks else dtype
         if setbacks >= 4 or descent.violation <= noise or run.limit:
             yield x.copy()

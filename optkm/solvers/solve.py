@@ -13,13 +13,14 @@ from optkm.kernels import Convexity
 from optkm.problems import Certificate, Problem
 from optkm.solvers.generic import Cvxpy
 from optkm.solvers.interior_point import InteriorPoint
+from optkm.solvers.lagrangian import AugmentedLagrangian
 from optkm.solvers.native import Native
 from optkm.solvers.protocol import Run, Solver, SolverError, Unsuitable
 from optkm.solvers.smo import SMO
 from optkm.solvers.solution import Solution, Status
 
-ALGORITHMS: tuple[Solver, ...] = (SMO(), InteriorPoint())
-"""The native algorithms. "native" chooses among them."""
+ALGORITHMS: tuple[Solver, ...] = (SMO(), InteriorPoint(), AugmentedLagrangian())
+"""The native algorithms. They can be asked for by name."""
 
 
 def solve(
@@ -97,6 +98,7 @@ def attempt(problem: Problem, solver: Solver, run: Run, start: Any = None) -> So
     if best is None:
         raise SolverError(f"the solver {solver.name!r} found no point")
     status, message = _conclusion(best[1], run)
+    message = f"{message} {problem.remarks(best[0])}".strip()
     return Solution(*best, status, message, solver.name, run.iterations, run.elapsed, tuple(run.history))
 
 
@@ -111,7 +113,11 @@ def _conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
     if certificate.proven_gap <= run.tol:
         if certificate.convexity == Convexity.UNKNOWN:
             return Status.STATIONARY, f"Stationary to {gap}. Without convexity, there may be better points."
-        tested = " Convexity was only tested, not proved." if certificate.convexity == Convexity.TESTED else ""
+        tested = (
+            " It rests on a claim about eigenvalues that was only tested, not proved."
+            if certificate.convexity == Convexity.TESTED
+            else ""
+        )
         return Status.OPTIMAL, f"Optimal to {gap}.{tested}"
     if _taken_on_trust(certificate, run):
         return Status.UNCERTIFIED, "The point is feasible. That it is optimal is the backend's word, without a proof."

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from optkm.arrays import Array
+from optkm.forms import BoxQP
 from optkm.kernels import Kernel
 from optkm.kernels.pairs import on_arrays
 from optkm.losses import Loss
@@ -59,7 +60,7 @@ def assert_valid_problem(problem: Problem, *, tol: float = 1e-6) -> None:
     """The solvers agree, weak duality holds far from the optimum too, and the optimum is that of the written model."""
     report = cross_check(problem, tol=tol)
     certificates = [solution.certificate for solution in report.solutions.values()]
-    if problem.native_objection() is None:
+    if problem.native_objection() is None and isinstance(problem.lower().form, BoxQP):
         form, recover, _ = problem.lower()
         guesses = np.random.default_rng(0).standard_normal((3, len(form))) * [[0.01], [1], [100]]
         certificates += [problem.certify(recover(form.feasible(guess))) for guess in guesses]

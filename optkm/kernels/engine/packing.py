@@ -23,6 +23,7 @@ class Layout(NamedTuple):
 
     column: Index  # feature -> column of the data
     shift: Array  # feature -> what is subtracted from it
+    factor: Array  # feature -> what it is then multiplied by
     edge: Index  # chunk -> its first feature
     span: Index  # space -> its first chunk
 
@@ -55,7 +56,12 @@ def lay_out(spaces: list[Space], X: Array) -> tuple[Layout, float]:
         span.append(len(edge) - 1)
         column += space.columns
         shiftable += [space.shiftable] * size
-    layout = Layout(np.array(column, np.intp), np.zeros(len(column)), np.array(edge, np.intp), np.array(span, np.intp))
+    shift, factor = np.zeros(len(column)), np.ones(len(column))
+    for (columns, _, scaling), first, last in zip(spaces, span, span[1:], strict=False):
+        if scaling:
+            features = slice(edge[first], edge[last])
+            shift[features], factor[features] = scaling.centre[list(columns)], scaling.factor[list(columns)]
+    layout = Layout(np.array(column, np.intp), shift, factor, np.array(edge, np.intp), np.array(span, np.intp))
     sample = np.ascontiguousarray(X[:: -(-len(X) // _SAMPLE)].T[layout.column])
     sample.sort()
     return layout, _choose_shifts(sample, np.array(shiftable, bool), layout.shift)
@@ -86,7 +92,7 @@ def empty_rows(layout: Layout, n: int, dtype: Any) -> Rows:
 @entry
 def pack_rows(layout: Layout, X: Array, index: Index, rows: Rows) -> None:
     """Write the points `X[index]` as the rows of a block."""
-    column, shift, edge, span = layout
+    column, shift, factor, edge, span = layout
     start, feature, value, norm = rows
     used = np.uintp(0)  # Unsigned indices spare Numba its test for negative ones.
     for space in range(len(span) - 1):
@@ -95,7 +101,7 @@ def pack_rows(layout: Layout, X: Array, index: Index, rows: Rows) -> None:
             for r in range(len(index)):
                 start[chunk, r], i, square = used, np.uintp(index[r]), 0.0
                 for k in range(first, np.uintp(edge[chunk + 1])):
-                    x = X[i, np.uintp(column[k])] - shift[k]
+                    x = (X[i, np.uintp(column[k])] - shift[k]) * factor[k]
                     feature[used], value[used] = k - first, x
                     used += np.uintp(x != 0)  # A zero is overwritten by the next entry, with no branch to mispredict.
                     square += x * x
@@ -115,7 +121,7 @@ def pack_panels(layout: Layout, X: Array, index: Index, dtype: Any) -> Panels:
 
 @entry
 def _fill_panels(layout: Layout, X: Array, index: Index, panels: Panels) -> None:
-    column, shift, edge, span = layout
+    column, shift, factor, edge, span = layout
     value, norm, size = panels
     count, _, width = value.shape
     flat, first = X.ravel(), np.empty(width, np.uintp)
@@ -125,8 +131,8 @@ def _fill_panels(layout: Layout, X: Array, index: Index, panels: Panels) -> None
         for space in range(len(span) - 1):
             total = full_like(load_wide(norm, (panel, space, 0)), 0.0)
             for k in range(edge[span[space]], edge[span[space + 1]]):
-                lanes, offset, centre = value[panel, k], np.uintp(column[k]), shift[k]
+                lanes, offset, centre, scale = value[panel, k], np.uintp(column[k]), shift[k], factor[k]
                 for lane in range(width):
-                    lanes[lane] = flat[first[lane] + offset] - centre
+                    lanes[lane] = (flat[first[lane] + offset] - centre) * scale
                 total += load_wide(lanes, (0,)) * load_wide(lanes, (0,))
             store(norm, (panel, space, 0), -0.5 * total)

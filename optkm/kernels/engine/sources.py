@@ -71,7 +71,7 @@ class _Selection(NamedTuple):
 
 @dataclass(frozen=True)
 class Tiled(Source):
-    """A traced formula, run by compiled code."""
+    """A traced formula, run by compiled code. With several formulas, their rows of a result come one after another."""
 
     X: Array
     program: Program
@@ -116,7 +116,7 @@ class Tiled(Source):
         dtype, count = panels.value.dtype, len(panels.value)
         width = WIDE // dtype.itemsize
         pack_rows(self.layout, read_only(self.X), rows, packed := empty_rows(self.layout, len(rows), dtype))
-        product = np.zeros((weights.outputs, count * width))
+        product = np.zeros((len(self.program.outputs) * weights.outputs, count * width))
 
         def run(begin: int, end: int) -> None:
             registers = self._registers(dtype)

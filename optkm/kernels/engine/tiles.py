@@ -157,9 +157,9 @@ def _operate(op: int, a: Vector, b: Vector) -> Vector:
 
 
 @inner
-def _run(program: Program, layout: Layout, rows: Rows, panels: Panels, tile: _Tile) -> int:
-    """Compute one tile of kernel values, and return the register that holds it."""
-    registers, target = tile.registers, 0
+def _run(program: Program, layout: Layout, rows: Rows, panels: Panels, tile: _Tile) -> None:
+    """Compute one tile of each kernel's values."""
+    registers = tile.registers
     size, step = tile.height * registers.shape[2], narrow_count(registers)
     for n in range(len(program.code)):
         op, target, a, b = program.code[n, 0], program.code[n, 1], program.code[n, 2], program.code[n, 3]
@@ -182,7 +182,6 @@ def _run(program: Program, layout: Layout, rows: Rows, panels: Panels, tile: _Ti
                 first, second = load(registers, (a, 0, t)), load(registers, (b, 0, t))
                 result = _operate(op, scale * first + shift, other_scale * second + other_shift)
                 store(registers, (target, 0, t), result)
-    return target
 
 
 @entry
@@ -202,21 +201,25 @@ def sweep(
     """Compute the kernel between all rows and the panels from `begin` to `end`.
 
     The values go into `block`, unless it is empty, and `weights @ values` is added to the float64 `product`.
-    If the block is `symmetric`, only the tiles on and above its diagonal are computed, and then mirrored.
+    Several kernels each take an equal share of the rows of both. If the block is `symmetric`, only the tiles on
+    and above its diagonal are computed, and then mirrored.
     """
     width = registers.shape[2]
-    point, cursor = np.empty(len(layout.column), registers.dtype), np.empty(len(product), np.intp)
+    kernels, height, outputs = len(program.outputs), rows.norm.shape[1], len(weights.start) - 1
+    point, cursor = np.empty(len(layout.column), registers.dtype), np.empty((kernels, outputs), np.intp)
     for panel in range(begin, end):
         left = panel * width
-        n = min(left + width, panels.size) if symmetric else rows.norm.shape[1]
-        for output in range(len(product)):
-            cursor[output] = weights.start[output]
+        n = min(left + width, panels.size) if symmetric else height
+        for k in range(kernels):
+            for output in range(outputs):
+                cursor[k, output] = weights.start[output]
         for first in range(0, n, HEIGHT):
             tile = _Tile(first, panel, min(HEIGHT, n - first), np.bool_(False), registers, point)
-            result = _run(program, layout, rows, panels, tile)
-            if block.size:
-                _write(tile, result, min(width, panels.size - left), block, symmetric)
-            _contract(tile, result, weights, cursor, product)
+            _run(program, layout, rows, panels, tile)
+            for k in range(kernels):
+                if block.size:
+                    _write(tile, program.outputs[k], min(width, panels.size - left), block[k * height :], symmetric)
+                _contract(tile, program.outputs[k], weights, cursor[k], product[k * outputs :])
 
 
 @inner
@@ -238,7 +241,7 @@ def _write(tile: _Tile, result: int, count: int, block: Array, symmetric: bool) 
 @inner
 def _contract(tile: _Tile, result: int, weights: Weights, cursor: Index, product: Array) -> None:
     stop = tile.first + tile.height
-    for output in range(len(product)):
+    for output in range(len(cursor)):
         e, end = cursor[output], weights.start[output + 1]
         if e < end and weights.row[e] < stop:
             total = full_like(load_wide(tile.registers, (result, 0, 0)), 0.0)
@@ -270,6 +273,6 @@ def supply_row(supply: Supply, t: int, out: Array) -> None:
     pack_rows(layout, X, points[t : t + 1], row)
     for panel in range(0, len(panels.value), HEIGHT):
         tile = _Tile(np.intp(0), panel, min(HEIGHT, len(panels.value) - panel), np.bool_(True), registers, point)
-        result = _run(program, layout, row, panels, tile)
+        _run(program, layout, row, panels, tile)
         for r in range(tile.height):
-            store(out, ((panel + r) * registers.shape[2],), load_wide(registers, (result, r, 0)))
+            store(out, ((panel + r) * registers.shape[2],), load_wide(registers, (program.outputs[0], r, 0)))

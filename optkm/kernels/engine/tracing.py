@@ -16,6 +16,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from optkm.arrays import Array, Index
+from optkm.scaling import Scaling
 
 
 class Op(IntEnum):
@@ -47,13 +48,15 @@ class Space(NamedTuple):
 
     columns: Sequence[int]
     shiftable: bool
+    scaling: Scaling | None
 
 
 class Program(NamedTuple):
-    """Instructions in order. The last leaves the kernel's values in its register."""
+    """Instructions in order. They leave the values of each of one or more kernels in a register."""
 
     code: Index  # (op, target register, a, b); for an instruction that reads the points, a is a space
     constants: Array  # (scale, shift) of a and of b; for MINKOWSKI, p comes first
+    outputs: Index  # kernel -> its register
 
 
 class _Node(NamedTuple):
@@ -171,17 +174,18 @@ class _SymbolicPairs:
 
     columns: Sequence[int]
     norm: Op | None = None
+    scaling: Scaling | None = None
 
     @property
     def n_features(self) -> int:
         return len(self.columns)
 
     def dot(self) -> Symbol:
-        space = Space(self.columns, shiftable=False)
+        space = Space(self.columns, False, self.scaling)
         return Symbol(_Node(self.norm, space=space), -2.0) if self.norm else Symbol(_Node(Op.DOT, space=space))
 
     def distance(self, p: float, q: float) -> Symbol:
-        space = Space(self.columns, shiftable=True)
+        space = Space(self.columns, True, self.scaling)
         if self.norm:
             return _symbol(0)
         if p == 2:
@@ -191,6 +195,11 @@ class _SymbolicPairs:
     def restrict(self, columns: Sequence[int]) -> _SymbolicPairs:
         return replace(self, columns=tuple(self.columns[c] for c in columns))
 
+    def rescale(self, scaling: Scaling) -> _SymbolicPairs:
+        if self.scaling or not isinstance(self.columns, range):
+            raise Untraceable("a scaling of features that are already scaled or selected")
+        return replace(self, scaling=scaling)
+
     def diagonals(self) -> tuple[_SymbolicPairs, _SymbolicPairs]:
         return replace(self, norm=self.norm or Op.ROW_NORM), replace(self, norm=self.norm or Op.COLUMN_NORM)
 
@@ -199,15 +208,13 @@ class _SymbolicPairs:
 
 
 @np.errstate(all="ignore")  # `np.where` computes both branches.
-def trace(formula: Callable[[Any], Any], n_features: int) -> tuple[Program, list[Space]] | None:
-    """The program of a formula and the spaces that it reads, or None if it does more than a program can."""
+def trace(formulas: Sequence[Callable[[Any], Any]], n_features: int) -> tuple[Program, list[Space]] | None:
+    """One program for these formulas and the spaces that it reads, or None if they do more than a program can."""
     try:
-        result = _symbol(formula(_SymbolicPairs(range(n_features))))
+        symbols = [_symbol(formula(_SymbolicPairs(range(n_features)))) for formula in formulas]
     except (TypeError, AttributeError, ZeroDivisionError):
-        return None  # If the formula is at fault, it will raise again on real arrays.
-    if (result.scale, result.shift) != (1, 0):
-        result = _apply(Op.COPY, result)
-
+        return None  # If a formula is at fault, it will raise again on real arrays.
+    results = [(a if (a.scale, a.shift) == (1, 0) else _apply(Op.COPY, a)).node for a in symbols]
     order: dict[_Node, None] = {}
 
     def visit(node: _Node) -> None:
@@ -216,24 +223,28 @@ def trace(formula: Callable[[Any], Any], n_features: int) -> tuple[Program, list
                 visit(operand)
             order[node] = None
 
-    visit(result.node)
-    return _assemble(list(order))
+    for result in results:
+        visit(result)
+    return _assemble(list(order), results)
 
 
-def _assemble(nodes: list[_Node]) -> tuple[Program, list[Space]]:
+def _assemble(nodes: list[_Node], results: list[_Node]) -> tuple[Program, list[Space]]:
     """Give each node a register, reusing those whose last reader has run, so that they stay in the L1 cache."""
-    last_reader = {operand: node for node in nodes for operand, _, _ in node.operands}
+    last_reader = {operand: n for n, node in enumerate(nodes) for operand, _, _ in node.operands}
+    last_reader |= dict.fromkeys(results, len(nodes))
     spaces = list(dict.fromkeys(node.space for node in nodes if node.space))
-    live: dict[_Node, int] = {}
+    register: dict[_Node, int] = {}
+    busy_until: list[int] = []
     code, constants = [], []
-    for node in nodes:
+    for n, node in enumerate(nodes):
         if node.operands:
             a, b = node.operands[0], node.operands[-1]
-            inputs, numbers = (live[a[0]], live[b[0]]), (*a[1:], *b[1:])
+            inputs, numbers = (register[a[0]], register[b[0]]), (*a[1:], *b[1:])
         else:
             inputs, numbers = (spaces.index(node.space) if node.space else 0, 0), (node.p, 0.0, 0.0, 0.0)
-        live = {other: register for other, register in live.items() if last_reader[other] is not node}
-        live[node] = min(set(range(len(live) + 1)) - set(live.values()))
-        code.append((node.op, live[node], *inputs))
+        register[node] = target = next((r for r, end in enumerate(busy_until) if end <= n), len(busy_until))
+        busy_until[target : target + 1] = [last_reader[node]]
+        code.append((node.op, target, *inputs))
         constants.append(numbers)
-    return Program(np.array(code, np.intp), np.array(constants, float)), spaces
+    outputs = np.array([register[result] for result in results], np.intp)
+    return Program(np.array(code, np.intp), np.array(constants, float), outputs), spaces

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from optkm.arrays import Array, Index, read_only
 from optkm.compiled.jit import entry
@@ -29,9 +28,9 @@ class Weights(NamedTuple):
         return cls(np.array([0, len(value)]), np.arange(len(value)), value)
 
     @classmethod
-    def of_matrix(cls, matrix: Any) -> Weights:
-        compressed = sparse.csr_array(matrix, dtype=np.float64).sorted_indices()
-        return cls(compressed.indptr.astype(np.intp), compressed.indices.astype(np.intp), compressed.data)
+    def of_matrix(cls, matrix: Array) -> Weights:
+        outputs, rows = matrix.shape
+        return cls(rows * np.arange(outputs + 1), np.tile(np.arange(rows), outputs), matrix.flatten())
 
     @staticmethod
     @cache

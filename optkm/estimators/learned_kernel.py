@@ -1,0 +1,135 @@
+"""An estimator whose kernel may be a learned mixture. The ways of learning one are all here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from optkm.arrays import Array, dot
+from optkm.estimators.evidence import Solutions
+from optkm.estimators.named_kernel import NamedKernel
+from optkm.inputs import as_codes, require_choice
+from optkm.kernels import Kernel, PNormT
+from optkm.kernels.base import mixture
+from optkm.kernels.given import as_kernels
+from optkm.kernels.gram import Gram
+from optkm.problems import Alignment, EasyMKL, MultiKernelDual, Polarization
+from optkm.problems.mixing import checked_weights
+from optkm.solvers import Solution, solve
+from optkm.weighting.criteria import proportional_weights, shares
+
+DEFAULT_BANK = tuple(PNormT(p, v) for p in (1, 1.5, 2) for v in (0.5, 1, 2, 4))
+
+METHODS = ("alignment", "proportional", "polarization", "margin", "easymkl", "uniform")
+
+_SAMPLE = 512  # rows that estimate a mixture's variance
+
+
+class LearnedKernel(NamedKernel):
+    """With `kernels` or `weights`, `kernel_` is a mixture. Otherwise it is `kernel`.
+
+    Parameters
+    ----------
+    kernels : a list of kernels. By default they are twelve t kernels on standardised features.
+    weights : how to learn the weights, or the weights themselves
+    weights_params : further arguments for the problem that learns them, such as `{"norm": 2}`
+
+    Attributes
+    ----------
+    kernels_, kernel_weights_ : the kernels, with any parameters that were learned, and their weights
+    kernel_ : their mixture. Weights from a criterion ignore scale, so it is then divided by its variance in feature space.
+    weights_solution_ : the evidence for the weights, or None if they were not optimised
+    """
+
+    kernels: Sequence[Any] | None = None
+    weights: Any = None
+    weights_params: dict[str, Any] | None = None
+
+    def _default_method(self, y: Any) -> str:
+        return "alignment"
+
+    def _margin_model(self) -> dict[str, Any]:
+        """The arguments of `MultiKernelDual` that make it this estimator's own model."""
+        return {}
+
+    def _prepare(self, X: Array, y: Any, weight: Array, cost: Array) -> None:
+        if self.kernels is None and self.weights is None:
+            return super()._prepare(X, y, weight, cost)
+        for name in "kernel", "degree", "gamma", "coef0":
+            if getattr(self, name) != getattr(type(self), name):
+                raise ValueError(
+                    f"{name}={getattr(self, name)!r} is for a single kernel; a mixture takes only kernels="
+                )
+        method = self._default_method(y) if self.weights is None else self.weights
+        kernels, options = (
+            DEFAULT_BANK if self.kernels is None else as_kernels(self.kernels),
+            dict(self.weights_params or {}),
+        )
+        if self.kernels is None:
+            standard = PNormT().standardized(X, weight)
+            kernels = tuple(standard.replace(kernel=kernel) for kernel in kernels)
+            options = (
+                {"affinity": standard} | options if isinstance(method, str) and method == "polarization" else options
+            )
+        self.kernels_, self.weights_solution_ = list(kernels), None
+        if isinstance(method, str):
+            require_choice("weights", method, METHODS)
+            if y is None and method != "uniform":
+                raise ValueError(
+                    f'weights={method!r} learns from class labels, but y is None; pass y, or use "uniform"'
+                )
+        if options and not (isinstance(method, str) and method not in ("proportional", "uniform")):
+            raise ValueError(f"weights={method!r} takes no weights_params")
+        if not isinstance(method, str):
+            self.kernel_weights_ = checked_weights(method, len(kernels))
+        else:
+            self.kernel_weights_ = getattr(self, f"_by_{method}")(X, y, cost, **options)
+        self.kernel_ = mixture(self.kernels_, self.kernel_weights_)
+        if isinstance(method, str) and method != "margin":
+            self.kernel_ = mixture(self.kernels_, self.kernel_weights_ / _variance(self.kernel_, X, cost))
+
+    def _solved(self, problem: Any) -> Solution:
+        return solve(problem, tol=self.tol or 1e-6, max_time=self.max_time, verbose=bool(self.verbose))
+
+    def _weights_from(self, problem: Any) -> Array:
+        self.weights_solution_ = solution = self._solved(problem)
+        self.kernels_ = list(problem.kernels_at(solution))
+        return solution["weights"]
+
+    def _by_uniform(self, X: Array, y: Any, cost: Array) -> Array:
+        return shares(np.ones(len(self.kernels_)))
+
+    def _by_proportional(self, X: Array, y: Any, cost: Array) -> Array:
+        return proportional_weights(X, y, self.kernels_, cost)
+
+    def _by_alignment(self, X: Array, y: Any, cost: Array, **options: Any) -> Array:
+        return self._weights_from(Alignment(X, y, self.kernels_, sample_weight=cost, **options))
+
+    def _by_polarization(self, X: Array, y: Any, cost: Array, **options: Any) -> Array:
+        return self._weights_from(Polarization(X, y, self.kernels_, sample_weight=cost, **options))
+
+    def _by_margin(self, X: Array, y: Any, cost: Array, **options: Any) -> Array:
+        return self._weights_from(
+            MultiKernelDual(X, y, self.kernels_, sample_weight=cost, **self._margin_model() | options)
+        )
+
+    def _by_easymkl(self, X: Array, y: Any, cost: Array, **options: Any) -> Array:
+        """Each pair of classes has a problem, and their distances add up."""
+        X, codes, cost = X[cost > 0], as_codes(y, cost), cost[cost > 0]
+        pairs = ((codes == a) | (codes == b) for a, b in combinations(range(codes.max() + 1), 2))
+        problems = (EasyMKL(X[rows], codes[rows], self.kernels_, sample_weight=cost[rows], **options) for rows in pairs)
+        solutions = Solutions(map(self._solved, problems))
+        self.weights_solution_ = solutions if len(solutions) > 1 else solutions[0]
+        return shares(np.sum([solution["distances"] for solution in solutions], axis=0))
+
+
+def _variance(kernel: Kernel, X: Array, weight: Array) -> float:
+    """trace(K_c) / n, from evenly spaced rows if there are many. It is 1 for a kernel that is constant."""
+    rows = np.flatnonzero(weight)
+    rows = rows[:: 1 + (len(rows) - 1) // _SAMPLE]
+    gram, share = Gram.of(kernel, X[rows]), shares(weight[rows])
+    variance = dot(share, gram.diagonal - gram.toarray() @ share)
+    return variance if variance > 1e-12 * abs(gram.diagonal).max() else 1.0

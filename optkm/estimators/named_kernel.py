@@ -1,0 +1,71 @@
+"""A kernel that is named by a string with flat parameters, as in scikit-learn."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from optkm.arrays import Array, read_only
+from optkm.compiled.jit import brief
+from optkm.estimators.base import Estimator
+from optkm.inputs import require_choice
+from optkm.kernels import RBF, Kernel, Linear, PNormExponential, Polynomial, Precomputed, Sigmoid
+from optkm.kernels.given import as_kernel
+
+_NAMED: dict[str, Callable[[Any, float], Kernel]] = {
+    "linear": lambda model, gamma: Linear(),
+    "poly": lambda model, gamma: Polynomial(model.degree, gamma, model.coef0),
+    "rbf": lambda model, gamma: RBF(gamma),
+    "sigmoid": lambda model, gamma: Sigmoid(gamma, model.coef0),
+    "laplacian": lambda model, gamma: PNormExponential(p=1, gamma=gamma),
+    "cosine": lambda model, gamma: Linear().normalized(),
+    "precomputed": lambda model, gamma: Precomputed(),
+}
+
+
+@brief
+def _pooled_variance(X: Array, share: Array, row: int) -> float:
+    """The variance of all entries, with these shares for the rows. Equal entries give 0, if `row` has a share."""
+    centre, variance = X[row, 0], 0.0
+    for _ in range(2):  # The first pass only finds the centre.
+        mean = variance = 0.0
+        for i in range(len(X)):
+            for k in range(X.shape[1]):
+                deviation = X[i, k] - centre
+                mean, variance = mean + share[i] * deviation, variance + share[i] * deviation * deviation
+        centre += mean / X.shape[1]
+    return variance / X.shape[1]
+
+
+class NamedKernel(Estimator):
+    """An estimator whose kernel may be named by a string with flat parameters. `kernel_` is the object."""
+
+    kernel: str | Kernel | Callable[[Array, Array], Any] | None = "rbf"
+    degree: int = 3
+    gamma: float | str | None = "scale"
+    coef0: float = 0.0
+    indefinite: str = "raise"
+
+    def _prepare(self, X: Array, y: Any, weight: Array, cost: Array) -> None:
+        self.kernel_ = self._given_kernel(X, weight)
+
+    def _given_kernel(self, X: Array, weight: Array) -> Kernel:
+        if isinstance(self.kernel, str):
+            require_choice("kernel", self.kernel, _NAMED)
+            return _NAMED[self.kernel](self, self._numeric_gamma(X, weight))
+        for name in "degree", "gamma", "coef0":
+            if isinstance(self.kernel, Kernel) and getattr(self, name) != getattr(type(self), name):
+                raise ValueError(
+                    f"{name}={getattr(self, name)!r} is for a kernel that is named by a string. {self.kernel!r} "
+                    f"carries its own parameters: set them there, or as kernel__{name} in a search."
+                )
+        return as_kernel(self.kernel)
+
+    def _numeric_gamma(self, X: Array, weight: Array) -> float:
+        if not isinstance(self.gamma, str):
+            return 1 / X.shape[1] if self.gamma is None else self.gamma
+        require_choice("gamma", self.gamma, ("scale", "auto"))
+        if self.gamma == "auto" or self.kernel in ("linear", "precomputed"):
+            return 1 / X.shape[1]
+        variance = _pooled_variance(read_only(X), weight / weight.sum(), weight.argmax())
+        return 1 / (X.shape[1] * variance) if variance else 1.0

@@ -1,0 +1,82 @@
+"""Several kernels on the same points, computed together, so that a distance that they share is computed once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from optkm.arrays import Array, Index, support
+from optkm.compiled.lanes import aligned
+from optkm.compiled.threads import THREADS, parallel_map_in_turns, stop_if_abandoned
+from optkm.kernels.base import Kernel
+from optkm.kernels.engine.sources import Source, Tiled
+from optkm.kernels.engine.tracing import trace
+from optkm.kernels.engine.weights import Weights
+
+_SIDE = 128  # of a block; twenty kernels' blocks then fit in the L2 or the L3 cache
+
+
+class Bank:
+    """The Gram matrices K_s of some kernels on the rows of a clean X. None of them is ever held."""
+
+    def __init__(self, kernels: Sequence[Kernel], X: Array) -> None:
+        self.kernels, self.X = kernels, X
+        traced = trace([kernel.formula for kernel in kernels], X.shape[1])
+        self._sources: list[Source] = [Tiled.of(X, *traced)] if traced else [kernel.source(X) for kernel in kernels]
+
+    def __len__(self) -> int:
+        return len(self.kernels)
+
+    def finite(self, values: Array) -> Array:
+        """Pass on values that have a row for each kernel, unless one is NaN or infinite."""
+        if not np.isfinite(values).all():
+            for kernel, row in zip(self.kernels, values, strict=False):
+                kernel.finite(row)
+        return values
+
+    def products(self, points: Index, vector: Array) -> Array:
+        """`K_s[points][:, points] @ vector`, with a row for each kernel."""
+        if not len(used := support(vector)):
+            return np.zeros((len(self), len(points)))
+        weights = Weights.of_vector(vector[used])
+        return self.finite(
+            np.vstack([s.product(points[used], weights, s.columns(self.X, points)) for s in self._sources])
+        )
+
+    def block(self, rows: Index, columns: Index) -> Array:
+        """K_s[rows][:, columns], as one array."""
+        return self._fill(rows, self._columns(columns), np.empty((len(self), len(rows), len(columns))))
+
+    def _columns(self, points: Index) -> list[Any]:
+        return [source.columns(self.X, points) for source in self._sources]
+
+    def _fill(self, rows: Index, columns: list[Any], out: Array) -> Array:
+        shares = out.reshape(len(self._sources), -1, out.shape[2])
+        for source, prepared, share in zip(self._sources, columns, shares, strict=True):
+            source.fill(rows, prepared, share)
+        return out
+
+    def stream(self, visit: Callable[..., None], *shapes: tuple[int, ...], spare: int = 0) -> list[Array]:
+        """Add up something over all blocks on and above the diagonal, into arrays of these shapes.
+
+        `visit(block, first_row, first_column, *totals)` may overwrite the block, which has a layer for each kernel and
+        `spare` more.
+        """
+        edges = [np.arange(first, min(first + _SIDE, len(self.X))) for first in range(0, len(self.X), _SIDE)]
+        columns = [self._columns(points) for points in edges]
+        corners = [(i, j) for i in range(len(edges)) for j in range(i, len(edges))]
+        parts = min(len(corners), 2 * THREADS)
+
+        def run(part: int) -> list[Array]:
+            totals, memory = [np.zeros(shape) for shape in shapes], None
+            for i, j in corners[part::parts]:
+                stop_if_abandoned()
+                block = aligned((len(self) + spare, len(edges[i]), len(edges[j])), np.float64, memory)
+                memory = block.base
+                self._fill(edges[i], columns[j], block[: len(self)])
+                visit(block, i * _SIDE, j * _SIDE, *totals)
+            return totals
+
+        return [np.sum(totals, axis=0) for totals in zip(*parallel_map_in_turns(run, range(parts)), strict=True)]

@@ -1,0 +1,91 @@
+"""The mixture with the greatest centred alignment."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from optkm.arrays import Array
+from optkm.forms import NonnegativeLeastSquares
+from optkm.kernels.bank import Bank
+from optkm.kernels.given import as_kernels
+from optkm.problems.base import Lowering, Point, Statement
+from optkm.problems.certificate import FEASIBLE, Certificate
+from optkm.problems.formulation import Formulation
+from optkm.problems.mixing import Mixing
+from optkm.weighting.criteria import shares
+from optkm.weighting.labelled import Labelled
+from optkm.weighting.moments import Moments
+
+
+class Alignment(Mixing):
+    """min uᵀMu - 2aᵀu over u ≥ 0, with M_st = ⟨K_s, K_t⟩ and a_s = ⟨K_s, Y⟩ for the centred matrices.
+
+    It is ALIGNF of *Algorithms for Learning Kernels Based on Centered Alignment*, for two or more classes. Its variables
+    are `u`, the `weights` u / Σu, and the mixture's centred `alignment`. Similar kernels leave the weights ill-determined.
+    """
+
+    def __init__(self, X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> None:
+        self.kernels, data = as_kernels(kernels), Labelled.of(X, y, sample_weight)
+        self.moments, self._n = Moments.of(Bank(self.kernels, data.X), data.codes, data.weight), len(data.kept)
+        # All work is on the cosines between the matrices, in x = u · ‖K_s‖ / ‖Y‖.
+        lengths = np.sqrt(self.moments.centred.diagonal())
+        lengths = np.where(lengths > 0, lengths, np.inf)
+        self._cosines, self._unit = self.moments.centred / lengths / lengths[:, None], lengths[-1] / lengths[:-1]
+        self._M, self._a, self._size = self._cosines[:-1, :-1], self._cosines[-1, :-1], lengths[-1] ** 2
+        self._aligned = self._a.max() > 1e-12
+
+    def __repr__(self) -> str:
+        return f"Alignment(n={self._n}, {len(self.kernels)} kernels)"
+
+    def formulation(self) -> Formulation:
+        return Formulation([("primal", "min  uᵀMu - 2 aᵀu  over  u ≥ 0"), ("dual", "max  -uᵀMu  subject to  M u ≥ a")])
+
+    def _x(self, point: Point) -> Array:
+        return point["u"] / np.where(self._unit > 0, self._unit, np.inf)
+
+    def complete(self, point: Any) -> dict[str, Any]:
+        x = self._x({"u": (u := self.per_kernel(point, "u"))})
+        length = math.sqrt(max(x @ self._M @ x, 0))
+        return {"u": u, "weights": shares(u), "alignment": float(self._a @ x / length) if length else 0.0}
+
+    def _reach(self) -> float:
+        """A bound on the optimal Σx, from xᵀMx ≤ 1 and the narrowest angle between M's columns and their sum."""
+        M = self._M[np.ix_(self._unit > 0, self._unit > 0)]
+        least = max(max(M.sum(axis=0).min(), 0) ** 2 / max(M.sum(), 1e-300), np.linalg.eigvalsh(M)[0])
+        return least**-0.5 if least > 0 else math.inf
+
+    def bounds(self, point: Point) -> Certificate:
+        x = self._x(point)
+        if not (self._aligned or x.any()):
+            return Certificate(0.0, 0.0, 0.0)
+        gradient, infeasibility = self._M @ x - self._a, max(-x.min(), 0) / (abs(x).sum() or 1.0)
+        primal, descent = x @ (gradient - self._a), max(-gradient.min(), 0)
+        # The objective lies above its tangent plane. Near the optimum Σx is at most its reach times √|objective|.
+        slack, norm = descent * self._reach() if descent else 0.0, x @ self._M @ x
+        dual = -((slack + math.sqrt(slack**2 + max(norm, 0))) ** 2)
+        upper, roundoff = primal if infeasibility <= FEASIBLE else math.inf, 1e-14 * abs(x).sum()
+        return Certificate(*(float(self._size * value) for value in (primal, dual, upper, roundoff)), infeasibility)
+
+    def remarks(self, point: Point) -> str:
+        return "" if self._aligned else "No kernel is aligned with the labels, so the kernels get equal weights."
+
+    def _recover(self, x: Array) -> Point:
+        return {"u": np.maximum(x, 0) * self._unit * self._aligned}
+
+    def lower(self) -> Lowering:
+        eigenvalues, vectors = np.linalg.eigh(self._cosines)
+        factor = np.sqrt(np.maximum(eigenvalues, 0))[:, None] * vectors.T * (self._cosines.diagonal() > 0)
+        return Lowering(NonnegativeLeastSquares(factor[:, :-1], factor[:, -1]), self._recover, self._x)
+
+    def statements(self) -> Iterator[Statement]:
+        """In `x`, which is u with each kernel's matrix, and Y, scaled to unit length."""
+        import cvxpy as cp
+
+        x = cp.Variable(len(self.kernels), name="x", nonneg=True)
+        M = self._M + np.diag(self._unit == 0)  # A constant kernel is of no use, and this keeps it at zero.
+        objective = self._size * (cp.quad_form(x, M, assume_PSD=True) - 2 * self._a @ x)
+        yield Statement(cp.Problem(cp.Minimize(objective)), lambda _: self._recover(x.value), self._size)

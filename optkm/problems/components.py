@@ -1,0 +1,156 @@
+"""Kernel principal component analysis."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from optkm.arrays import Array
+from optkm.forms import Eigenproblem
+from optkm.inputs import as_points, memory_objection, require_count
+from optkm.kernels import RBF, Convexity, Precomputed
+from optkm.kernels.bank import Bank
+from optkm.kernels.definiteness import EXACT_LIMIT
+from optkm.kernels.expansion import Expansion, Predictor
+from optkm.kernels.gram import EPSILON
+from optkm.problems.base import Lowering, Point, Problem, Statement
+from optkm.problems.certificate import FEASIBLE, Certificate
+from optkm.problems.formulation import Formulation
+from optkm.problems.space import KernelSpace
+from optkm.weighting.moments import Moments
+
+
+class PrincipalComponents(Problem):
+    """max trace(UᵀK_c U) over `n_components` orthonormal columns U, where K_c is the centred Gram matrix.
+
+    Its variables are `vectors`, with the entry of largest size positive in each, and their `eigenvalues`. A candidate
+    may be the vectors alone. It may have more of them than are asked for, which become `spare` and help the proof.
+    The optimum is global even for an indefinite kernel, which `indefinite="stationary"` lets through.
+    """
+
+    def __init__(self, X: Any, kernel: Any = RBF(), n_components: int = 2, indefinite: str = "raise") -> None:
+        require_count("n_components", n_components, least=1)
+        self.space = KernelSpace(X, kernel, indefinite=indefinite)
+        self.gram, self.n_components = self.space.gram, min(n_components, len(self.space))
+        self._form = Eigenproblem(self.gram, self.n_components)
+        self.shape = len(self.gram), self.n_components
+        self._last = np.empty(0), np.empty(0)
+        self._noise = 8 * EPSILON * math.sqrt(len(self.gram)) * float(np.linalg.norm(self.gram.diagonal))
+
+    def __repr__(self) -> str:
+        return (
+            f"PrincipalComponents(n={len(self.gram)}, kernel={self.space.kernel!r}, n_components={self.n_components})"
+        )
+
+    def formulation(self) -> Formulation:
+        return Formulation([("primal", f"max  trace (K_c P)  over  0 ⪯ P ⪯ I,  trace P = {self.n_components}")])
+
+    # Judging a point.
+
+    def _image(self, V: Array) -> Array:
+        if not np.array_equal((last := self._last)[0], V):
+            self._last = last = V, self._form @ V
+        return last[1]
+
+    def complete(self, point: Any) -> dict[str, Any]:
+        given = point if isinstance(point, Mapping) else {"vectors": point}
+        V, r = as_points(given["vectors"], "vectors"), self.n_components
+        if len(V) != len(self.gram) or V.shape[1] < r:
+            raise ValueError(f"vectors must have the shape {self.shape}, not {V.shape}")
+        V = np.hstack([V, given["spare"]]) if "spare" in given else V
+        V = V * np.where(V[abs(V).argmax(axis=0), np.arange(V.shape[1])] < 0, -1.0, 1.0)
+        return {"vectors": V[:, :r], "eigenvalues": np.einsum("ij,ij->j", V, self._image(V))[:r], "spare": V[:, r:]}
+
+    def bounds(self, point: Point) -> Certificate:
+        """In the basis of V and its complement, K_c = [[T, Rᵀ], [R, D]]. Raising D to μI raises every eigenvalue."""
+        V, r = np.hstack([point["vectors"], point["spare"]]), self.n_components
+        T = V.T @ (image := self._image(V))
+        value, infeasibility = float(T.diagonal()[:r].sum()), float(abs(V.T @ V - np.eye(len(T))).max())
+        if infeasibility > FEASIBLE:
+            return Certificate(value, -math.inf, math.inf, 0.0, infeasibility)
+        residual = image - V @ T
+        squares, axes = np.linalg.eigh(residual.T @ residual)
+        R = np.sqrt(np.maximum(squares, 0))[:, None] * axes.T
+        ceiling, evidence = self._ceiling(V, T, R) if len(T) < len(V) else (-abs(T).sum(), Convexity.PROVED)
+        upper = float(np.linalg.eigvalsh(np.block([[T, R.T], [R, ceiling * np.eye(len(T))]]))[-r:].sum())
+        roundoff = math.sqrt(r) * self._noise + len(T) * infeasibility * abs(value)
+        if max(abs(value), abs(upper)) <= roundoff and np.ptp(self.gram.rows(np.zeros(1, np.intp))) <= self._noise:
+            return Certificate(0.0, 0.0, 0.0)  # All points are the same.
+        return Certificate(value, value, upper, roundoff, infeasibility, evidence)
+
+    @cached_property
+    def _moments(self) -> tuple[float, Array]:
+        """‖K_c‖², and the mean of each row of K."""
+        shared, n = self.gram.shared, len(self.gram)
+        if isinstance(shared.kernel, Precomputed):
+            return float(np.linalg.norm(self._form.toarray()) ** 2), self.gram @ np.full(n, 1 / n)
+        moments = Moments.of(Bank([shared.kernel], shared.X[self.gram.index]), np.zeros(n, np.intp), np.ones(n))
+        return float(moments.centred[0, 0]), moments.row_means[0]
+
+    def _ceiling(self, V: Array, T: Array, R: Array) -> tuple[float, Convexity]:
+        """A μ that is at least D's largest eigenvalue, and how that is known. Any μ well below T's wanted ones will do."""
+        (total, means), wanted = self._moments, np.linalg.eigvalsh(T)[-self.n_components]
+        ceiling = math.sqrt(max(total - (T**2).sum() - 2 * (R**2).sum(), 0) + 1e-12 * total + self._noise**2)
+        if self.space.convexity in (Convexity.PROVED, Convexity.CLIPPED):  # This one is exact at a low rank.
+            ceiling = min(ceiling, self.gram.diagonal.sum() - means.sum() - T.trace())
+        if ceiling <= max(0.99 * wanted, self._noise):
+            return ceiling, Convexity.PROVED
+        if len(V) <= EXACT_LIMIT or 2 * len(T) > len(V):
+            D = self._form.toarray()
+            D -= V @ (V.T @ D)
+            D -= (D @ V + V * (abs(T).sum() + self._noise)) @ V.T  # V's own eigenvalues go far below the others.
+            return float(linalg.eigvalsh(D, subset_by_index=[len(V) - 1] * 2)[0]), Convexity.MEASURED
+        # A random Krylov space can find a larger eigenvalue, but cannot prove that there is none.
+        *_, (basis, image) = islice(self._form.krylov(np.random.default_rng(1).standard_normal((len(V), 8)), V), 4)
+        found = float(np.linalg.eigvalsh(basis.T @ image)[-1])
+        return max(found, (found + wanted) / 2), Convexity.TESTED
+
+    # Using a point.
+
+    def predictor(self, point: Point, count: int | None = None) -> Predictor:
+        """The scores of new points, a_jᵀ H (k - K1/n) with a_j = u_j / √λ_j. They are 0 where λ_j is only rounding."""
+        scales = np.where(self.significant(point), point["eigenvalues"], np.inf) ** -0.5
+        A = (point["vectors"] - point["vectors"].mean(axis=0)) * scales
+        expansions: list[Expansion] = [self.space.expansion(a, -float(a @ self._moments[1])) for a in A.T[:count]]
+        return Predictor.of(expansions)
+
+    def significant(self, point: Point) -> Array:
+        """Which eigenvalues stand out from rounding."""
+        return point["eigenvalues"] > max(len(self.gram) * EPSILON * point["eigenvalues"].max(), self._noise)
+
+    def transform(self, point: Any, X: Any) -> Array:
+        """The scores of the rows of X, for a solution or any other point."""
+        return self.predictor(self.complete(point))(self.space.new_points(X)).T
+
+    # The two routes.
+
+    def lower(self) -> Lowering:
+        return Lowering(
+            self._form, lambda V: {"vectors": V}, lambda point: np.hstack([point["vectors"], point["spare"]])
+        )
+
+    def cvxpy_objection(self) -> str | None:
+        n = len(self.gram)
+        if n > 120:
+            return f"the semidefinite form takes O(n⁶) time, so it is for up to 120 samples, not {n}"
+        return memory_objection(12 * n**4, f"the semidefinite form of {n} samples", 'use solver="native"')
+
+    def statements(self) -> Iterator[Statement]:
+        """The convex form, whose solution `P` projects on the components."""
+        import cvxpy as cp
+
+        K, P = self._form.toarray(), cp.Variable((len(self.gram),) * 2, name="P", PSD=True)
+        problem = cp.Problem(cp.Maximize(cp.trace(K @ P)), [np.eye(len(K)) - P >> 0, cp.trace(P) == self.n_components])
+
+        def read(_: Any) -> Point:
+            shares, U = np.linalg.eigh(P.value)
+            U = U[:, shares > min(1e-3, shares[-self.n_components] / 2)]  # Equal eigenvalues share their place in P.
+            return {"vectors": U @ np.linalg.eigh(U.T @ K @ U)[1][:, : -self.n_components - 1 : -1]}
+
+        yield Statement(problem, read, float(np.linalg.norm(K)) or 1.0)

@@ -1,0 +1,91 @@
+"""EasyMKL: kernel weights from one QP on the sum of the kernels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from optkm.arrays import Array, dot
+from optkm.forms import BoxQP
+from optkm.inputs import require_number
+from optkm.kernels.bank import Bank
+from optkm.kernels.base import mixture
+from optkm.kernels.given import as_kernels
+from optkm.problems.base import Lowering, Point, Statement
+from optkm.problems.certificate import Certificate
+from optkm.problems.formulation import Formulation
+from optkm.problems.machine import DualMachine
+from optkm.problems.mixing import Mixing
+from optkm.problems.space import KernelSpace
+from optkm.weighting.criteria import shares
+
+
+class EasyMKL(DualMachine, Mixing):
+    """min (1 - λ) Σ_s q_s + λ Σ γ_i² / s_i over γ ≥ 0 that adds up to 1 in each of two classes.
+
+    q_s = βᵀK_s β, with β = y γ, is the squared distance between a point of each class's convex hull. The model is that
+    of *EasyMKL: a scalable multiple kernel learning algorithm*. Its variables are `gamma`, the `distances` q and the
+    `weights` q / Σq. It predicts by the plane halfway between the two points, for the sum of the kernels.
+    """
+
+    variable = "gamma"
+
+    def __init__(self, X: Any, y: Any, kernels: Any, lam: float = 0.5, sample_weight: Any = None) -> None:
+        require_number("lam", lam, above=0, below=1)
+        self.kernels, self.lam = as_kernels(kernels), float(lam)
+        super().__init__(KernelSpace(X, mixture(self.kernels, np.full(len(self.kernels), 2 - 2 * lam)), sample_weight))
+        self.classes, self.y = self.two_classes(y)
+        self._y, self._bank = self.y[self.kept], Bank(self.kernels, self.gram.shared.X)
+        curvature, box = 2 * lam / self.sample_weight[self.kept], (np.minimum(self._y, 0), np.maximum(self._y, 0))
+        self._form = BoxQP(
+            self.gram, 0 * self._y, curvature, *box, (self._y > 0).astype(np.intp), np.array([-1.0, 1.0])
+        )
+
+    def __repr__(self) -> str:
+        return f"EasyMKL(n={len(self.y)}, {len(self.kernels)} kernels, lam={self.lam:g})"
+
+    def formulation(self) -> Formulation:
+        objective = f"min  {1 - self.lam:g} Σ βᵀK_s β + {self.lam:g} Σ γ_i² / s_i"
+        return Formulation(
+            [("primal", f"{objective}  subject to  γ ≥ 0,  Σ γ_i = 2,  Σ β_i = 0"), ("where", "β_i = y_i γ_i")]
+        )
+
+    def _beta(self, point: Point) -> Array:
+        return self._y * point["gamma"][self.kept]
+
+    def complete(self, point: Any) -> dict[str, Any]:
+        beta = self._beta(point := self.given(point))
+        distances = np.maximum(np.einsum("si,i->s", self._bank.products(self.gram.index, beta), beta), 0)
+        return point | {"distances": distances, "weights": shares(distances)}
+
+    def coefficients(self, point: Point) -> tuple[Array, float]:
+        beta = self._beta(point)
+        return beta, -dot(abs(beta), self.gram @ beta) / 2
+
+    def bounds(self, point: Point) -> Certificate:
+        """The objective lies above its tangent plane, whose least value is at one sample of each class."""
+        beta = self._beta(point)
+        gradient = self._y * (self.gram @ beta + self._form.curvature * beta)
+        value = dot(gradient, self._y * beta) / 2
+        lower = float(gradient[self._y > 0].min() + gradient[self._y < 0].min()) - value
+        roundoff = 4 * self.gram.rounding(beta) * float(self.gram.lengths.max()) + 1e-15 * value
+        certificate = Certificate(value, lower, value, roundoff, self._form.violation(beta), self.convexity)
+        return certificate if certificate.feasible else Certificate(**vars(certificate) | {"upper": math.inf})
+
+    def lower(self) -> Lowering:
+        return Lowering(self._form, lambda beta: {"gamma": self.spread(abs(beta))}, self._beta)
+
+    def repair(self, gamma: Array) -> Point:
+        return {"gamma": self.spread(abs(self._form.feasible(self._y * gamma[self.kept])))}
+
+    def statements(self) -> Iterator[Statement]:
+        import cvxpy as cp
+
+        gamma = cp.Variable(len(self._y), name="gamma", nonneg=True)
+        spread = self.lam * cp.sum(cp.square(gamma) / self.sample_weight[self.kept])
+        objective = cp.Minimize(self.space.quad_form(cp.multiply(self._y, gamma)) / 2 + spread)
+        problem = cp.Problem(objective, [cp.sum(gamma[self._y > 0]) == 1, cp.sum(gamma[self._y < 0]) == 1])
+        yield Statement(problem, lambda _: self.repair(self.spread(gamma.value)), 1 / self.sample_weight.sum())

@@ -1,0 +1,76 @@
+"""How well a kernel fits the labels of two or more classes. Y is +1 for equal labels and -1 otherwise.
+
+Each function takes one kernel and returns a number, or takes a list and returns an array. Sums include the diagonal.
+A Gram matrix is never held.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from optkm.arrays import Array
+from optkm.kernels import Kernel, Laplacian, PNormT
+from optkm.kernels.bank import Bank
+from optkm.kernels.given import as_kernels
+from optkm.weighting.curves import polarizations
+from optkm.weighting.labelled import Labelled
+from optkm.weighting.moments import Moments, cosines
+
+
+def _listed(kernels: Any) -> Sequence[Kernel]:
+    return as_kernels([kernels] if callable(kernels) else kernels)
+
+
+def _like(kernels: Any, values: Array) -> Any:
+    return float(values[0]) if callable(kernels) else values
+
+
+def _moments(X: Any, y: Any, kernels: Any, sample_weight: Any) -> Moments:
+    data = Labelled.of(X, y, sample_weight)
+    return Moments.of(Bank(_listed(kernels), data.X), data.codes, data.weight)
+
+
+def _local(X: Any, y: Any, kernels: Any, sample_weight: Any, affinity: Kernel | None) -> Any:
+    return _like(kernels, polarizations(Labelled.of(X, y, sample_weight), affinity, _listed(kernels))[0])
+
+
+def alignment(X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> Any:
+    """⟨K, Y⟩ / (‖K‖ ‖Y‖). It rewards a constant offset in K, which an SVM ignores."""
+    return _like(kernels, cosines(_moments(X, y, kernels, sample_weight).raw))
+
+
+def centered_alignment(X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> Any:
+    """The alignment of the centred K and Y, and 0 for a constant kernel."""
+    return _like(kernels, cosines(_moments(X, y, kernels, sample_weight).centred))
+
+
+def polarization(X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> Any:
+    """⟨K, Y⟩."""
+    return _local(X, y, kernels, sample_weight, None)
+
+
+def local_polarization(X: Any, y: Any, kernels: Any, sample_weight: Any = None, *, tau: float = 1.0) -> Any:
+    """⟨K, A ∘ Y⟩, where A is exp(-tau ‖x - z‖₂) within a class and 1 across classes."""
+    return _local(X, y, kernels, sample_weight, Laplacian(tau))
+
+
+def improved_local_polarization(X: Any, y: Any, kernels: Any, sample_weight: Any = None, *, p: float = 2.0) -> Any:
+    """⟨K, A ∘ Y⟩, where A is 1 / (1 + ‖x - z‖_p) within a class and 1 across classes."""
+    return _local(X, y, kernels, sample_weight, PNormT(p))
+
+
+def proportional_weights(X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> Array:
+    """Weights on the simplex, in proportion to the centred alignments. It is a heuristic, with no certificate."""
+    scores = centered_alignment(X, y, _listed(kernels), sample_weight)
+    if scores.max() <= 1e-12:
+        warnings.warn("no kernel is aligned with the labels, so the kernels get equal weights", stacklevel=2)
+    return shares(scores * (scores > 1e-12))
+
+
+def shares(values: Array) -> Array:
+    """Non-negative values over their sum, and equal shares if they are all zero."""
+    return values / values.sum() if values.any() else np.full(len(values), 1 / len(values))
