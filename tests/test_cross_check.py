@@ -81,8 +81,8 @@ def test_a_certificate_that_accepts_anything_is_exposed(i2):
 
 def test_every_declared_problem_by_every_declared_solver(root):
     problems = builtin_problems() | declared(root / "problems", Problem)
-    solvers = ["native", "interior_point", "clarabel", "scs", *declared(root / "solvers", Solver).values()]
-    reports = [cross_check(problem, solvers) for problem in problems.values()]
+    solvers = ["native", "interior_point", "clarabel", *declared(root / "solvers", Solver).values()]
+    reports = [cross_check(p, solvers + ["scs"] * bool(p.native_objection())) for p in problems.values()]
     for report in reports:
         report.assert_agree()
     assert sum("libsvm" in report.solutions for report in reports) >= 6

@@ -48,13 +48,24 @@ def expected_failures(estimator):
         optkm.LSSVC(),
         optkm.SVR(),
         optkm.OneClassSVM(),
+        optkm.MultiKernelSVC(),
+        optkm.MultiKernelSVC(weights="polarization"),
+        optkm.MultiKernelSVC(weights="margin"),
+        optkm.MultiKernelSVC(weights="easymkl"),
+        optkm.FuzzySVC(),
+        optkm.FuzzySVC(weights="proportional"),
+        optkm.KernelPCA(),
+        optkm.KernelPCA(2, weights="uniform"),
+        optkm.ReliefF(),
         PinballSVC(),
         LossRegressor(),
     ],
     expected_failed_checks=expected_failures,
 )
 def test_scikit_learns_checks(estimator, check):
-    if "sample_weight_equivalence" in repr(check):  # It compares predictions to seven digits.
+    if "sample_weight_equivalence" in repr(check) and hasattr(
+        estimator, "tol"
+    ):  # It compares predictions to seven digits.
         estimator = clone(estimator).set_params(tol=1e-10)
         estimator.set_params(**{"nu": 0.2} if isinstance(estimator, optkm.NuSVC) else {})  # 0.5 is infeasible there.
     check(estimator)

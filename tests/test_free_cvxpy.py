@@ -116,7 +116,7 @@ def test_an_indefinite_matrix_cannot_slip_through(i2, space):
 def test_a_model_must_say_how_it_predicts(space):
     model = cp.Problem(cp.Minimize(cp.sum_squares(x := cp.Variable(100))))
     for arguments, message in [
-        ({}, "exactly one of"),
+        ({"beta": x, "w": x}, "only one of"),
         ({"beta": x[:5]}, "shape"),
         ({"beta": x, "b": cp.Variable()}, "own variables"),
         ({"beta": x, "b": cp.sum(x) == 0}, "equality of the model"),

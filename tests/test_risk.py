@@ -57,13 +57,12 @@ def test_a_loss_need_not_have_a_minimum(loss, data, tilt, bias):
     testing.assert_valid_problem(KernelRisk(*data, tilted, bias=bias))
 
 
-@given(testing.risk_problems())
+@given(testing.risk_problems().filter(lambda problem: problem.bias == "free"))
 def test_the_free_bias_minimises_the_primal(problem):
     beta = np.sin(np.arange(len(problem.y))) * (problem.sample_weight > 0)
-    if problem.bias == "free":
-        best, b = problem.certify(beta), problem.complete(beta)["b"]
-        for step in -1, -1e-4, 1e-4, 1:
-            assert best.upper <= problem.certify({"beta": beta, "b": b + step}).upper + best.roundoff
+    best, b = problem.certify(beta), problem.complete(beta)["b"]
+    for step in -1, -1e-4, 1e-4, 1:
+        assert best.upper <= problem.certify({"beta": beta, "b": b + step}).upper + best.roundoff
 
 
 @pytest.mark.parametrize("bias", ["free", "penalized", "none"])

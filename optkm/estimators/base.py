@@ -80,6 +80,10 @@ class Estimator(_Fields, ABC):
             name, _, inner = key.partition("__")
             if inner and isinstance(params.get(name, getattr(self, name, None)), Parameterised):
                 nested.setdefault(name, {})[inner] = params.pop(key)
+            elif inner and isinstance(named := params.get(name, getattr(self, name, None)), str):
+                raise ValueError(
+                    f"{key} needs {name} to be an object, but it is the name {named!r}; set {inner} itself"
+                )
         for name, changes in nested.items():
             params[name] = params.get(name, getattr(self, name)).replace(**changes)
         return super().set_params(**params)

@@ -27,7 +27,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
 
     Parameters
     ----------
-    tol : the relative gap of the sum of the eigenvalues. 0 means 1e-10, which makes the scores good to about 1e-5.
+    tol : the relative gap of the sum of the eigenvalues. 0 means 1e-4. The native solver goes on until the scores, too, are that good.
     kernels, weights : as in `LearnedKernel`. Weights are by "alignment" if `fit` gets labels, and else "uniform".
     eigen_solver, iterated_power, random_state, copy_X, n_jobs : these have no effect
     """
@@ -74,7 +74,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
         resumes = self.warm_start and self.__sklearn_is_fitted__() and self.solution_.vectors.shape == problem.shape
         limits = {"max_iter": self.max_iter, "max_time": self.max_time, "verbose": self.verbose}
         start = self.solution_ if resumes else None
-        self.solution_ = solution = solve(problem, self.solver, tol=self.tol or 1e-10, start=start, **limits)
+        self.solution_ = solution = solve(problem, self.solver, tol=self.tol or 1e-4, start=start, **limits)
         significant = problem.significant(solution)
         kept = significant if self.remove_zero_eig or self.n_components is None else slice(None)
         self.eigenvalues_, self.eigenvectors_ = (solution.eigenvalues * significant)[kept], solution.vectors[:, kept]

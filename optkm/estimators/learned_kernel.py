@@ -92,7 +92,7 @@ class LearnedKernel(NamedKernel):
             self.kernel_ = mixture(self.kernels_, self.kernel_weights_ / _variance(self.kernel_, X, cost))
 
     def _solved(self, problem: Any) -> Solution:
-        return solve(problem, tol=self.tol or 1e-6, max_time=self.max_time, verbose=bool(self.verbose))
+        return solve(problem, tol=self.tol or 1e-4, max_time=self.max_time, verbose=bool(self.verbose))
 
     def _weights_from(self, problem: Any) -> Array:
         self.weights_solution_ = solution = self._solved(problem)

@@ -12,6 +12,8 @@ from optkm.arrays import Array, Index
 from optkm.estimators.classifier import Classifier
 from optkm.estimators.libsvm_style import LibsvmStyle
 from optkm.estimators.multiclass import BinaryTasks
+from optkm.inputs import as_labels, as_weights
+from optkm.kernels import Precomputed
 
 
 def _gives_probabilities(model: SupportClassifier) -> bool:
@@ -43,22 +45,38 @@ class SupportClassifier(LibsvmStyle, Classifier):
 
     def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:
         super()._fit(X, y, sample_weight)
-        self._calibrated = None
-        if hasattr(self, "predict_proba"):
-            from sklearn.calibration import CalibratedClassifierCV
-            from sklearn.model_selection import StratifiedKFold
+        self._calibrated = (
+            self._calibrate(X, as_labels(y, len(X)), sample_weight) if hasattr(self, "predict_proba") else None
+        )
 
-            plain = clone(self).set_params(probability=False, decision_function_shape="ovr")
-            folds = StratifiedKFold(shuffle=True, random_state=self.random_state)
-            self._calibrated = CalibratedClassifierCV(plain, cv=folds, ensemble=False).fit(X, y, sample_weight)
+    def _calibrate(self, X: Array, y: Array, sample_weight: Any) -> tuple[Any, Any]:
+        """A calibrated copy that is fitted on the rows with a weight, by class number, and the columns that it takes."""
+        from sklearn.calibration import CalibratedClassifierCV
+        from sklearn.model_selection import StratifiedKFold
+
+        weight = as_weights(sample_weight, len(X))
+        rows = np.flatnonzero(weight * np.isin(y, self.classes_))
+        codes, columns = (
+            self.classes_.searchsorted(y[rows]),
+            rows if isinstance(self.kernel_, Precomputed) else slice(None),
+        )
+        factors = dict(enumerate(self.class_weight_))
+        plain = clone(self).set_params(probability=False, decision_function_shape="ovr", class_weight=factors)
+        folds: Any = [(np.arange(len(rows)),) * 2]  # A class of one sample cannot be held out.
+        if (count := min(5, np.bincount(codes).min())) > 1:
+            folds = StratifiedKFold(count, shuffle=True, random_state=self.random_state)
+        return CalibratedClassifierCV(plain, cv=folds, ensemble=False).fit(
+            X[rows][:, columns], codes, weight[rows]
+        ), columns
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> Array:
-        """Probabilities of the classes, by Platt's scaling of scores from 5-fold cross-validation."""
+        """Probabilities of the classes, by Platt's scaling of scores from up to 5-fold cross-validation."""
         X = self._points(X, reset=False)
         if self._calibrated is None:
             raise ValueError("probability was False when this estimator was fitted; fit it again")
-        return self._calibrated.predict_proba(X)[:, np.isin(self._calibrated.classes_, self.classes_)]
+        model, columns = self._calibrated
+        return model.predict_proba(X[:, columns])
 
     @available_if(_gives_probabilities)
     def predict_log_proba(self, X: Any) -> Array:

@@ -45,6 +45,15 @@ class BoxQP:
     def objective(self, x: Array, residual: Array) -> float:
         return self.constant - 0.5 * dot(x, self.linear + residual)
 
+    def stake(self, x: Array, residual: Array) -> float:
+        """The share of the objective that a solver should measure its gap against. It is 1 for most problems.
+
+        A loss that no function can remove, as that of an outlier, may dwarf the quadratic term. A small relative gap
+        then says nothing about the function, whose squared error is bounded only by twice the gap.
+        """
+        quadratic, objective = dot(x, self.linear - residual) / 2, abs(self.objective(x, residual))
+        return min(1.0, max(100 * abs(quadratic) / objective, 1e-12)) if objective else 1.0
+
     def feasible(self, x: Array, residual: Array | None = None) -> Array:
         """A feasible point near x.
 

@@ -10,7 +10,7 @@ from scipy import linalg, sparse
 
 from optkm.arrays import Array, Index
 from optkm.forms.box_qp import BoxQP
-from optkm.kernels import Convexity, Precomputed
+from optkm.kernels import IndefiniteKernelError, Precomputed
 from optkm.kernels.definiteness import judge
 from optkm.kernels.gram import EPSILON, Gram
 
@@ -31,7 +31,8 @@ class Recognised:
     directions: Array  # (group, equality): how the groups' multipliers follow from those of the model's equalities
 
     def multipliers(self, levels: Array) -> Array:
-        return np.linalg.lstsq(self.directions, levels)[0]
+        sizes = abs(self.directions).max(axis=0, initial=1e-300)
+        return np.linalg.lstsq(self.directions / sizes, levels)[0] / sizes
 
 
 def recognise(model: cp.Problem) -> Recognised:
@@ -50,7 +51,8 @@ def recognise(model: cp.Problem) -> Recognised:
     P, q = data["P"], data["q"]
     hessian, linear, constant = T.T @ (P @ T), -T.T @ (q + P @ t), inverse[-1]["offset"] + t @ (q + P @ t / 2)
 
-    group, scale, directions, totals = _groups(A, b)
+    sizes = np.where(A.any(axis=1), abs(A).max(axis=1), 1.0)
+    group, scale, directions, totals = _groups(A / sizes[:, None], b / sizes)
     hessian, (low, high) = hessian / scale / scale[:, None], np.sort([low * scale, high * scale], axis=0)
     low, high = _implied(low, high, group, totals)
     hessian, curvature = (hessian + hessian.T) / 2, 0.0
@@ -60,10 +62,12 @@ def recognise(model: cp.Problem) -> Recognised:
             raise NotBoxQP("a variable has no bound and the objective is not strictly convex, so no gap can be proved")
         hessian[np.diag_indices_from(hessian)] -= curvature
     gram = Gram.of(Precomputed(), np.ascontiguousarray(hessian))
-    if judge(gram, "clip").convexity == Convexity.UNKNOWN:
-        raise ValueError("the model's quadratic form is indefinite; build it with KernelSpace.quad_form, not psd_wrap")
+    try:
+        judge(gram, "raise")
+    except IndefiniteKernelError:
+        raise ValueError("the model's quadratic form is indefinite; write it by KernelSpace.quad_form") from None
     form = BoxQP(gram, linear / scale, np.full(len(own), curvature), low, high, group, totals, True, float(constant))
-    return Recognised(form, scale, directions)
+    return Recognised(form, scale, directions * sizes)
 
 
 def _bounds(F: Any, g: Array, own: Index) -> tuple[Array, Array]:
@@ -75,7 +79,7 @@ def _bounds(F: Any, g: Array, own: Index) -> tuple[Array, Array]:
     np.minimum.at(high, F.indices[upper], (g / F.data)[upper])
     np.maximum.at(low, F.indices[~upper], (g / F.data)[~upper])
     if (low > high).any():
-        raise NotBoxQP("its bounds contradict each other")
+        raise NotBoxQP("it is infeasible, as its bounds contradict each other")
     return low[own], high[own]
 
 
@@ -102,8 +106,10 @@ def _groups(A: Array, b: Array) -> tuple[Index, Array, Array, Array]:
     totals, _, rank, _ = np.linalg.lstsq(directions.T, b)
     if rank < len(directions):
         raise NotBoxQP("its equalities overlap, and the native solver takes one sum for each disjoint group")
-    if abs(totals @ directions - b).max(initial=0) > 1e-12 * abs(b).max(initial=0):
-        raise NotBoxQP("its equalities contradict each other")
+    if (
+        abs(totals @ directions - b) > 1e-12 * (abs(totals) @ abs(directions) + abs(b)) + 1e-15 * abs(b).max(initial=0)
+    ).any():
+        raise NotBoxQP("it is infeasible, as its equalities contradict each other")
     group[tied] = place
     return group, scale, directions, totals
 
@@ -114,7 +120,7 @@ def _implied(low: Array, high: Array, group: Index, totals: Array) -> tuple[Arra
         members = group == number
         above, below = total - low[members].sum(), high[members].sum() - total
         if min(above, below) < -1e-12 * abs(total):
-            raise NotBoxQP("no point within its bounds meets its equalities")
+            raise NotBoxQP("it is infeasible, as no point within its bounds meets its equalities")
         if np.isfinite(above):
             high = np.where(members & np.isinf(high), low + above, high)
         elif np.isfinite(below):

@@ -96,17 +96,26 @@ def _probe(gram: Gram, rows: Index) -> Array:
 
 def _measure(gram: Gram) -> Verdict:
     K = _probe(gram, np.arange(len(gram)))
-    tolerance, shifted = _tolerance(K), K.copy()
+    tolerance, damping = _tolerance(K), _damping(gram)
+    level = K * damping * damping[:, None]
+    shifted = level.copy()
     # The largest eigenvalue is at least the mean row sum and at least any diagonal entry.
-    shifted[np.diag_indices_from(K)] += tolerance * max(K.sum() / len(K), gram.diagonal.max())
+    shifted[np.diag_indices_from(K)] += tolerance * max(level.sum() / len(K), level.diagonal().max())
     if linalg.lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)[1] == 0:
         return Verdict(Convexity.MEASURED)
-    return _from_spectrum(linalg.eigvalsh(K), tolerance, Convexity.MEASURED)
+    if not _refutes(eigenvalues := linalg.eigvalsh(level), tolerance):
+        return Verdict(Convexity.MEASURED)
+    return Verdict(Convexity.UNKNOWN, float(min(eigenvalues[0], linalg.eigvalsh(K, subset_by_index=(0, 0))[0])))
 
 
-def _from_spectrum(eigenvalues: Array, tolerance: float, otherwise: Convexity) -> Verdict:
-    refuted = eigenvalues[0] < -tolerance * eigenvalues[-1]
-    return Verdict(Convexity.UNKNOWN, float(eigenvalues[0])) if refuted else Verdict(otherwise)
+def _damping(gram: Gram) -> Array:
+    """Factors of at most 1 that shorten long points, whose eigenvalues would hide the negative ones of the rest."""
+    typical = 4 * np.median(gram.lengths)
+    return typical / np.maximum(gram.lengths, typical) if typical else np.ones(len(gram))
+
+
+def _refutes(eigenvalues: Array, tolerance: float) -> bool:
+    return bool(eigenvalues[0] < -tolerance * eigenvalues[-1])
 
 
 def _samples(gram: Gram) -> list[Index]:
@@ -128,14 +137,20 @@ def _test(gram: Gram) -> Verdict:
         block[:, columns], tolerance = 0, max(tolerance, _tolerance(K))
         block[rows, columns] = linalg.eigh(K, subset_by_index=(0, 2))[1]
     basis = image = np.empty((len(gram), 0))
+    damping = _damping(gram)[:, None]
     for _ in range(_PASSES):
         for _ in range(2):  # Once is not enough when the space has stopped growing, as it does at low rank.
             block = linalg.qr(block - basis @ (basis.T @ block), mode="economic")[0]
-        basis, image = np.hstack([basis, block]), np.hstack([image, block := gram.times(block)])
+        basis, image = np.hstack([basis, block]), np.hstack([image, block := damping * gram.times(damping * block)])
     projected = basis.T @ image
     if abs(projected - projected.T).max() > tolerance * abs(projected).max():
         raise ValueError(f"a Gram matrix must be symmetric, but that of {gram.shared.kernel!r} is not")
-    return _from_spectrum(linalg.eigvalsh(projected), tolerance, Convexity.TESTED)
+    eigenvalues = linalg.eigvalsh(projected)
+    return (
+        Verdict(Convexity.UNKNOWN, float(eigenvalues[0]))
+        if _refutes(eigenvalues, tolerance)
+        else Verdict(Convexity.TESTED)
+    )
 
 
 @dataclass(frozen=True)

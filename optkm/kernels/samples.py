@@ -57,6 +57,11 @@ class Samples(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         return getattr(ufunc, method)(*(x[:] if isinstance(x, Samples) else x for x in inputs), **options)
 
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"neither the samples nor an array has the attribute {name!r}")
+        return getattr(self[:], name)
+
     def __iter__(self) -> Iterator[Array]:
         return iter(self[:])
 

@@ -37,6 +37,7 @@ class Statement(NamedTuple):
     read: Callable[[Callable[[cp.Constraint], Array]], Point]
     scale: float = 1.0
     solvable: bool = True
+    negligible: float = 0.0  # an objective that is as good as zero
 
 
 class Problem(ABC):

@@ -49,6 +49,11 @@ class Certificate:
         return self._relative(self.roundoff) if self.feasible else math.inf
 
     @property
+    def blur(self) -> float:
+        """What rounding adds to the gap of a feasible point that has finite bounds."""
+        return self.proven_gap - self.gap if self.feasible and self.gap < math.inf else 0.0
+
+    @property
     def feasible(self) -> bool:
         # Without a dual there is no way to repair a point either, so a backend's own accuracy must do.
         return self.infeasibility <= (FEASIBLE if self.has_dual else 1e-6)

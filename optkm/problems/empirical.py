@@ -35,7 +35,8 @@ class Risk(NamedTuple):
         """Bounds on the least ½‖w‖² + risk, from f = K β + b. Their dual variables are a = β / (sign · cost)."""
         rounding, free = gram.rounding(beta), bias == "free"
         sums = _sums(self, *self.pieces.domain(), beta, gram @ beta, b, b if free else 0.0, rounding, gram.lengths)
-        primal, dual, roundoff, outside, size, total, spread = sums
+        primal, dual, norm, roundoff, outside, size, total, spread = sums
+        convexity = Convexity.UNKNOWN if norm < -1e-6 * abs(primal) - roundoff else convexity  # β refutes it.
         if bias == "penalized":
             primal, dual = primal + b * b / 2, dual - total * total / 2
             roundoff += 8 * EPSILON * size * abs(total)
@@ -96,8 +97,8 @@ def _walk(risk: Risk, f: Array, kinks: Array, order: Index) -> float:
 @brief
 def _sums(
     risk: Risk, low: float, high: float, beta: Array, f: Array, b: float, level: float, rounding: float, lengths: Array
-) -> tuple[float, float, float, float, float, float, float]:
-    """The primal, the dual and their roundoff; how far β is outside its box; Σ|β|, Σβ and the largest residual."""
+) -> tuple[float, ...]:
+    """The primal, the dual, ‖w‖² and their roundoff; how far β is outside its box; Σ|β|, Σβ and the largest residual."""
     pieces, y, sign, cost = risk
     norm = loss = dual = roundoff = magnitude = outside = size = total = spread = 0.0
     for t in range(len(f)):
@@ -118,4 +119,4 @@ def _sums(
         roundoff += cost[t] * error * max(abs(left), abs(right))
         outside, spread = max(outside, cost[t] * abs(given - a)), max(spread, abs(r))
         size, total = size + abs(beta[t]), total + beta[t]
-    return loss + norm / 2, dual - norm / 2, roundoff + 8 * EPSILON * magnitude, outside, size, total, spread
+    return loss + norm / 2, dual - norm / 2, norm, roundoff + 8 * EPSILON * magnitude, outside, size, total, spread

@@ -37,13 +37,20 @@ class _Judged(Scaled):
         return True
 
 
+def _reproducing(factors: Sequence[Array], ws: Sequence[Any], weights: Array) -> Array:
+    """The β of least norm with Σ η_s K_s β = Σ L_s w_s."""
+    roots = np.sqrt(weights)
+    L = np.hstack([root * factor for root, factor in zip(roots, factors, strict=True)])
+    return np.linalg.lstsq(L.T, np.concatenate([w.value / root for root, w in zip(roots, ws, strict=True)]), 1e-7)[0]
+
+
 class MultiKernelDual(Mixing):
     """`KernelRisk` for the kernel Σ η_s K_s, with the weights η ≥ 0, ‖η‖_norm ≤ 1, that make its optimum least.
 
         primal   min  ½ (Σ ‖w_s‖^r)^(2/r) + Σ U_i ℓ(r_i),   r = 2 norm / (norm + 1)
         dual     max  Σ U_i (t_i a_i - ℓ*(a_i)) - ½ ‖(βᵀK_s β)_s‖, in the dual norm
 
-    With the hinge and `norm=1` it is SimpleMKL. Its variables are `weights`, `beta` and `b`. To learn from more than two
+    With the hinge and `norm=1` it is SimpleMKL. Its variables are `weights`, `beta` and `b`, and `dual`, the β that gives the lower bound, which is `beta` itself unless a solver has a better one. To learn from more than two
     classes, the objective is summed over all pairs of them, which share the weights; `beta` then has the pairs' coefficients end
     to end, and `b` has one number for each pair.
 
@@ -163,20 +170,25 @@ class MultiKernelDual(Mixing):
 
     def complete(self, point: Any) -> dict[str, Any]:
         point = self._given(point)
-        return self._joined(point["weights"], [part.complete(own) for part, own in self._parts(point)])
+        complete = self._joined(point["weights"], [part.complete(own) for part, own in self._parts(point)])
+        return complete | {"dual": as_vector(point.get("dual", point["beta"]), sum(self._sizes), "dual")}
 
     def as_start(self, point: Any) -> dict[str, Any]:
         point = self._given(point)
+        point["beta"] = as_vector(point.get("dual", point["beta"]), sum(self._sizes), "dual")
         return self._joined(point["weights"], [part.as_start(own) for part, own in self._parts(point)])
 
     def bounds(self, point: Point) -> Certificate:
         """The tasks' bounds for the mixture. The best weights for this β would lower the dual by ½(‖q‖ - ηᵀq)."""
-        weights, parts = point["weights"], list(self._parts(point))
+        weights, parts = point["weights"], list(self._parts({**point, "beta": point["dual"]}))
         certificates = [part.bounds(own) for part, own in parts]
         dual, lower, upper, roundoff = np.sum(
             [(c.objective, c.lower, c.upper, c.roundoff) for c in certificates], axis=0
         )
         infeasibility = max(certificate.infeasibility for certificate in certificates)
+        if not np.array_equal(point["beta"], point["dual"]):
+            upper, more = np.sum([part.primal(own) for part, own in self._parts(point)], axis=0)
+            roundoff += more
         if self.weights is None:
             betas = [own["beta"][part.kept] for part, own in parts]
             q = sum(
@@ -225,7 +237,7 @@ class MultiKernelDual(Mixing):
         return [KernelSpace(self._X[task.gram.index], _Judged(kernel, 1)).L for kernel in kernels]
 
     def statements(self) -> Iterator[Statement]:
-        """The primal, with f = Σ L_s w_s + b. The best weights are in proportion to ‖w_s‖^(2 / (norm + 1))."""
+        """The primal, with f = Σ L_s w_s + b, and its norm written as the least Σ ‖w_s‖² / η_s."""
         import cvxpy as cp
 
         tasks, fixed = self._at(self._first_weights), self.weights
@@ -240,6 +252,13 @@ class MultiKernelDual(Mixing):
 
         def read(dual: Any) -> Point:
             points = [task.repair(task.spread(dual(fit))) for task, fit in zip(tasks, fits, strict=True)]
-            return self._joined(normalised(weights.value, self.norm) if fixed is None else fixed, points)
+            # The multipliers bound the optimum well, but predict with half the digits. So β is fitted to w instead.
+            eta = normalised(np.maximum(weights.value, 1e-14), self.norm if fixed is None else 1)
+            betas = [task.spread(_reproducing(L, w, eta)) for task, L, w in zip(tasks, factors, ws, strict=True)]
+            point = self._joined(eta if fixed is None else fixed, points)
+            biases = {"b": [variable.value for fit in fits for variable in fit.variables() if variable.name() == "b"]}
+            return (
+                point | {"dual": point["beta"], "beta": np.concatenate(betas)} | (biases if self.bias != "none" else {})
+            )
 
         yield Statement(problem, read, min(self.C * float(self._weight.mean()), 1.0))

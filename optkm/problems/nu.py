@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from optkm.arrays import Array, Index, dot
+from optkm.arrays import Array, dot
 from optkm.forms import BoxQP
 from optkm.inputs import require_number
 from optkm.kernels import RBF, Convexity
@@ -30,9 +30,11 @@ class _NuMachine(DualMachine):
     Its negative is the optimum of the primal, min ½‖w‖² + Σ s_i max(0, ρ - y_i f(x_i)) - ρ ν Σs.
     """
 
-    def __init__(self, space: KernelSpace, nu: float, y: Array, group: Index) -> None:
+    def __init__(self, space: KernelSpace, nu: float, labels: Any) -> None:
         require_number("nu", nu, above=0, most=1)
         super().__init__(space)
+        self.classes, self.y = self._signs(labels)
+        y, group = self.y[self.kept], (self.y[self.kept] > self.y[self.kept].min()).astype(np.intp)
         self.nu, self._y, self._group, self._cost = float(nu), y, group, self.sample_weight[self.kept]
         weights = np.bincount(group, self._cost)
         self._total = self.nu * weights.sum() / len(weights)
@@ -45,8 +47,14 @@ class _NuMachine(DualMachine):
     def __repr__(self) -> str:
         return f"{type(self).__name__}(n={len(self.sample_weight)}, kernel={self.kernel!r}, nu={self.nu:g})"
 
+    def _signs(self, labels: Any) -> tuple[Array, Array]:
+        return self.two_classes(labels)
+
     def _beta(self, point: Point) -> Array:
         return self._y * point["alpha"][self.kept]
+
+    def _vanishes(self, beta: Array) -> bool:
+        return self.convexity != Convexity.UNKNOWN and cancels(self._form, beta)
 
     def _best_margins(self, beta: Array) -> list[float]:
         """For each class, the threshold on y K β that minimises the primal. It is a quantile."""
@@ -64,8 +72,7 @@ class _NuMachine(DualMachine):
         sums, norm, norm_error = np.bincount(self._group, alpha), dot(beta, f), dot(abs(beta), error)
         imbalance = abs(sums - self._total).sum()
         infeasibility = float(max(-alpha.min(), (alpha - self._cost).max(), imbalance) / self._total)
-        convex = self.convexity != Convexity.UNKNOWN
-        if convex and infeasibility <= FEASIBLE and cancels(self.gram, beta):
+        if infeasibility <= FEASIBLE and self._vanishes(beta):
             return Certificate(0.0, 0.0, 0.0, 0.0, infeasibility, self.convexity)  # w = 0, and nothing is lower.
         short, reward = rho - self._y * (f + b), rho * self._total * len(sums)
         primal = norm / 2 + dot(self._cost, np.maximum(short, 0)) - reward
@@ -115,9 +122,7 @@ class NuSVMDual(_NuMachine):
     def __init__(
         self, X: Any, y: Any, kernel: Any = RBF(), nu: float = 0.5, sample_weight: Any = None, indefinite: str = "raise"
     ) -> None:
-        DualMachine.__init__(self, space := KernelSpace(X, kernel, sample_weight, indefinite))
-        self.classes, self.y = self.two_classes(y)
-        super().__init__(space, nu, self.y[self.kept], (self.y[self.kept] > 0).astype(np.intp))
+        super().__init__(KernelSpace(X, kernel, sample_weight, indefinite), nu, y)
 
     def complete(self, point: Any) -> dict[str, Any]:
         point = self.given(point, "b", "rho")
@@ -129,7 +134,7 @@ class NuSVMDual(_NuMachine):
 
     def coefficients(self, point: Point) -> tuple[Array, float]:
         beta, rho = self._beta(point), point["rho"]
-        if self.convexity != Convexity.UNKNOWN and self.bounds(point).objective == 0:
+        if self._vanishes(beta):
             raise ValueError(f"at nu={self.nu:g} the classes overlap so much that the margin is zero; raise nu")
         scale = abs(rho) or 1.0  # Short of the optimum, ρ may be negative.
         return beta / scale, point["b"] / scale
@@ -155,8 +160,10 @@ class OneClassDual(_NuMachine):
     def __init__(
         self, X: Any, kernel: Any = RBF(), nu: float = 0.5, sample_weight: Any = None, indefinite: str = "raise"
     ) -> None:
-        space = KernelSpace(X, kernel, sample_weight, indefinite)
-        super().__init__(space, nu, np.ones(len(space)), np.zeros(len(space), np.intp))
+        super().__init__(KernelSpace(X, kernel, sample_weight, indefinite), nu, None)
+
+    def _signs(self, labels: Any) -> tuple[Array, Array]:
+        return np.ones(1), np.ones(len(self.sample_weight))
 
     def complete(self, point: Any) -> dict[str, Any]:
         point = self.given(point, "b", "rho")
@@ -164,6 +171,10 @@ class OneClassDual(_NuMachine):
         return {"alpha": point["alpha"], "rho": rho}
 
     def coefficients(self, point: Point) -> tuple[Array, float]:
+        if self._vanishes(self._beta(point)):
+            raise ValueError(
+                f"at nu={self.nu:g} the points surround the origin in feature space, so no plane parts them from it; try RBF"
+            )
         # ρ is the value at one of the samples, which rounding must not turn into an outlier.
         return self._beta(point), 1e-12 * abs(point["rho"]) - point["rho"]
 

@@ -4,20 +4,49 @@ import numpy as np
 
 from optkm.arrays import Array, dot
 from optkm.forms import BoxQP
+from optkm.kernels import Precomputed
 from optkm.kernels.gram import EPSILON, Gram
 from optkm.problems.base import Lowering, Statement
+from optkm.scaling import Scaling
 
 
-def cancels(gram: Gram, beta: Array) -> bool:
-    """Whether w = Σ β_i φ(x_i) is zero to within rounding, and that rounding is far below the points' own spread."""
+def cancels(form: BoxQP, beta: Array) -> bool:
+    """Whether w = Σ β_i φ(x_i) is zero, and not merely too small for float64 to see."""
+    gram = form.gram
     norm, size = dot(beta, gram @ beta), abs(beta).sum()
     if norm > 8 * EPSILON * (size * gram.lengths.max()) ** 2:
         return False
     # β may rest on points at the origin, whose own rounding is nil. So a typical point's counts too.
     typical = np.median(gram.lengths[gram.lengths > 0]) if gram.lengths.any() else 0.0
-    error = max(gram.rounding(beta) * dot(abs(beta), gram.lengths), EPSILON * (size * typical) ** 2)
-    spread = np.mean(abs(gram.diagonal + gram.diagonal[0] - 2 * gram.rows(np.zeros(1, np.intp))[0]))
-    return bool(norm <= error and (spread == 0 or error <= 1e-9 * spread * size**2))
+    if norm > max(gram.rounding(beta) * dot(abs(beta), gram.lengths), EPSILON * (size * typical) ** 2):
+        return False
+    return _clashes(form) or (_has_a_clear_rank(gram, beta) and _hides_no_feature(gram, beta))
+
+
+def _clashes(form: BoxQP) -> bool:
+    """Whether equal points with opposite labels can carry the sums alone. That settles it for any kernel."""
+    point = np.unique(form.gram.shared.X[form.gram.index] + 0.0, axis=0, return_inverse=True)[1]
+    return bool(np.minimum(np.bincount(point, form.high), -np.bincount(point, form.low)).sum() >= form.totals.max())
+
+
+def _has_a_clear_rank(gram: Gram, beta: Array) -> bool:
+    """Whether each eigenvalue is plainly zero or plainly not. Those of an RBF kernel fade into rounding instead."""
+    rows = (-abs(beta)).argsort()[:500]
+    lengths = np.where(gram.lengths[rows] > 0, gram.lengths[rows], 1.0)
+    eigenvalues = np.linalg.eigvalsh(gram.take(rows).toarray() / lengths / lengths[:, None])
+    return not ((eigenvalues > 1e-14 * eigenvalues[-1]) & (eigenvalues < 1e-9 * eigenvalues[-1])).any()
+
+
+def _hides_no_feature(gram: Gram, beta: Array) -> bool:
+    """Whether no feature is so much smaller than another that it drowns in K, or else β cancels in each of them."""
+    if isinstance(gram.shared.kernel, Precomputed):
+        return True
+    X = gram.shared.X[gram.index]
+    scaling = Scaling.standard(X, np.ones(len(X)))
+    level = abs(X).max() * scaling.factor.max() < 1e4
+    return bool(
+        level or abs(beta @ scaling(X) + beta.sum() * scaling.centre * scaling.factor).max() < 1e-6 * abs(beta).sum()
+    )
 
 
 def overlap_statement(lowering: Lowering, L: Array) -> Statement:

@@ -71,6 +71,8 @@ class KernelRisk(DualMachine):
         self._risk = Risk(loss.pieces, y, y if loss.on == "margin" else np.ones(len(y)), cost)
         self._terms = loss.pieces.terms()
         low, high = self._box(*loss.pieces.domain())
+        if self.convexity == Convexity.UNKNOWN and np.isinf(loss.pieces.domain()).any():
+            raise ValueError(f'with {loss!r}, the dual of an indefinite kernel has no bound; use indefinite="clip"')
         if bias == "free" and not low.sum() <= 1e-13 * cost.sum() >= -high.sum():
             raise ValueError(f"with a free bias, the risk of {loss!r} on these data falls without bound as b grows")
 
@@ -95,6 +97,12 @@ class KernelRisk(DualMachine):
 
     def bounds(self, point: Point) -> Certificate:
         return self._risk.bounds(self.gram, *self.coefficients(point), self.bias, self.convexity)
+
+    def primal(self, point: Point) -> tuple[float, float]:
+        """The upper bound alone and its roundoff, for a β that need not be feasible in the dual."""
+        bias = "penalized" if self.bias == "penalized" else "none"
+        certificate = self._risk.bounds(self.gram, *self.coefficients(point), bias, self.convexity)
+        return certificate.upper, certificate.roundoff
 
     # The native route.
 

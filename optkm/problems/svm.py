@@ -106,7 +106,7 @@ class SVMDual(DualMachine):
         if (least := float((margin - error).min()) - EPSILON * abs(b)) > 0:
             primal = norm / (2 * margin.min() ** 2)  # Dividing f by its least margin makes it feasible.
             roundoff += norm / (2 * least**2) - primal
-        elif size and infeasibility <= FEASIBLE and cancels(self.gram, beta):
+        elif size and infeasibility <= FEASIBLE and cancels(self._form, beta):
             # w = 0, so α weighs a point that lies in the convex hull of each class.
             return Certificate(math.inf, math.inf, math.inf, 0.0, infeasibility, self.convexity)
         lower = dual if infeasibility <= FEASIBLE else -math.inf

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from optkm.kernels import Convexity
 from optkm.problems import Problem
-from optkm.solvers.protocol import Solver, Unsuitable
+from optkm.solvers.protocol import Solver, SolverError, Unsuitable
 from optkm.solvers.report import Entry, Report, Verdict
 from optkm.solvers.solution import Solution, Status
 from optkm.solvers.solve import as_solver, attempt, checked_run, require_problem
@@ -42,7 +42,10 @@ def cross_check(
     if isinstance(solvers, str) or isinstance(optional, str):
         raise TypeError('solvers must be a list, such as ["native", "clarabel"], not one string')
     required, further = ([as_solver(solver, problem) for solver in group] for group in (solvers, optional))
+    required = [solver for k, solver in enumerate(required) if solver not in required[:k]]
     entries = [_entry(problem, solver, tol, max_time) for solver in required]
+    if not any(entry.verdict == Verdict.AGREES for entry in entries):  # Then it may be the problem that is at fault.
+        entries = [entry._replace(verdict=Verdict.SHORT) if _excused(entry) else entry for entry in entries]
     for solver in further:
         if solver not in required:
             entry = _entry(problem, solver, tol, min(max_time or _PATIENCE, _PATIENCE))
@@ -56,11 +59,18 @@ def _entry(problem: Problem, solver: Solver, tol: float, max_time: float | None)
         solution = attempt(problem, solver, checked_run(tol, None, max_time))
     except Unsuitable as refusal:
         return Entry(solver.name, None, Verdict.SKIPPED, refusal.reason)
+    except SolverError as error:
+        return Entry(solver.name, None, Verdict.WRONG, str(error), pointless=True)
     except Exception as error:  # A solver that crashes is a finding, and must not hide the others.
         return Entry(solver.name, None, Verdict.WRONG, f"it raised {type(error).__name__}: {error}")
     if solution.status.settled:
         return Entry(solver.name, solution, Verdict.AGREES, "")
     return Entry(solver.name, solution, Verdict.WRONG, solution.message)
+
+
+def _excused(entry: Entry) -> bool:
+    """Whether the solver found no point, or got as far as rounding allows."""
+    return entry.pointless or (entry.solution is not None and entry.solution.blur > entry.solution.gap)
 
 
 def _compared(entries: list[Entry], tol: float) -> list[Entry]:
@@ -86,5 +96,5 @@ def _conflict(a: Solution, b: Solution, tol: float) -> bool:
     if Convexity.UNKNOWN in (a.convexity, b.convexity):
         return False  # Stationary points need not be the same.
     if Status.UNCERTIFIED in (a.status, b.status):
-        return abs(a.objective - b.objective) > 2 * tol * max(abs(a.objective), abs(b.objective))
+        return abs(a.objective - b.objective) > 2 * tol * max(abs(a.objective), abs(b.objective)) + a.roundoff
     return max(a.lower, b.lower) > min(a.upper, b.upper) + a.roundoff + b.roundoff

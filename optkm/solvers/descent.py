@@ -35,6 +35,7 @@ class Descent:
         self._gram, self._active, self._recent = qp.gram, np.arange(len(x)), np.empty(0, np.intp)
         self._state = State(x.copy(), qp.residual(x), qp.low, qp.high, qp.curvature, qp.group)
         self.objective = qp.objective(x, self._state.residual)
+        self.stake = qp.stake(x, self._state.residual)
         self._lean = push_outward(self._state, qp.linear, min(tol, 1e-2) * 0.25)
         self._groups = np.empty((len(qp.totals) + 1, 4))
         self.violation, self.gap = survey(self._state, self._groups, self._lean)
@@ -66,7 +67,9 @@ class Descent:
             self._improve(*self._whole, gram, state, self._groups, 1e-6 * self.violation, 0.8 * self.tol)
         else:
             self._improve_some(size, dtype)
-        if not np.isfinite(state.residual).all():  # float32 has overflowed
+        if dtype is np.float64:
+            gram.shared.kernel.finite(state.residual)
+        elif not np.isfinite(state.residual).all():  # float32 has overflowed
             return False
         self.x[self._active] = state.x
         self.violation, self.gap = survey(state, self._groups, self._lean)

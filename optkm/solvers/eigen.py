@@ -16,7 +16,7 @@ _DEPTH = 8  # blocks in the Krylov space before a restart
 
 
 def leading_vectors(form: Eigenproblem, start: Array | None, run: Run) -> Iterator[Array]:
-    """Yield ever better vectors, with spare ones, from when their residuals promise a gap within the tolerance."""
+    """Yield ever better vectors, with spare ones, from when their residuals promise an error within the tolerance."""
     n, r = len(form), form.rank
     width = r + max(10, r // 2)
     if n < 2 * _DEPTH * width:
@@ -24,7 +24,7 @@ def leading_vectors(form: Eigenproblem, start: Array | None, run: Run) -> Iterat
         run.iterations += 1
         yield linalg.eigh(form.toarray(), overwrite_a=True, driver="evd")[1][:, ::-1].copy()
         return
-    block, tol = _sketch(form, width), run.tol
+    block, tol = _sketch(form, width), max(run.tol**2 / 25, 1e-16)  # A vector's error is the root of the gap.
     if start is not None:
         block[:, : min(width, start.shape[1])] = start[:, :width]
     for _ in range(100):

@@ -77,14 +77,15 @@ class Cvxpy:
                     break
                 # Backends' tolerances are partly absolute, so their word counts only once the optimum is of size 1.
                 rescaled, found = scale != statement.scale, True
-                run.vouched = outcome == cp.OPTIMAL and (abs(solved.value) >= 0.1 or rescaled or solved.value == 0)
+                telling = abs(solved.value) >= 0.1 or rescaled or abs(solved.value) * scale <= statement.negligible
+                run.vouched = outcome == cp.OPTIMAL and telling
                 yield statement.read(lambda constraint, scale=scale: scale * constraint.dual_value)  # type: ignore[misc]
                 if 0 < abs(solved.value) < math.inf:
-                    scale *= abs(solved.value) / 100
+                    scale = max(scale * abs(solved.value) / 100, 1e-12 * statement.scale)
         if not found:
             raise SolverError(f"the solver {self.name!r} found no point; it reports: {outcome}")
 
-    @np.errstate(invalid="ignore")  # cvxpy multiplies infinite bounds by zero.
+    @np.errstate(invalid="ignore", divide="ignore")  # cvxpy multiplies infinite bounds by zero, and evaluates x² / 0.
     def _solve(self, statement: Statement, scale: float, accuracy: float, run: Run) -> Any:
         import cvxpy as cp
 

@@ -49,7 +49,8 @@ def central_path(qp: BoxQP, hessian: Hessian, run: Run) -> Iterator[Array]:
         run.iterations += 1
         run.record(gap := path.gap())
         complementarity = path.complementarity()
-        since_best, best = (0, complementarity) if complementarity < 0.9 * best else (since_best + 1, best)
+        improves = complementarity < 0.9 * best or path.infeasibility > 1e-4  # It may have to rise on the way in.
+        since_best, best = (0, complementarity) if improves else (since_best + 1, best)
         if polished := gap < run.tol:
             yield _polish(qp, hessian, path)
         if gap < 1e-16 or complementarity < 1e-40 * path.first_complementarity:
@@ -89,13 +90,14 @@ class _Path:
         self.multiplier = np.full(len(self.slack), abs(qp.linear - hessian @ self.x).max() or 1.0)
         self.held = np.zeros(len(self.slack), bool)
         """The bounds whose slack is falling faster than their multiplier, as it does if they hold at the optimum."""
-        self.first_complementarity = self.complementarity()
+        self.first_complementarity, self.infeasibility = self.complementarity(), 1.0
 
     def complementarity(self) -> float:
         return float(self.slack @ self.multiplier)
 
     def gap(self) -> float:
-        size = abs(self.qp.objective(self.x, self.qp.linear - self.hessian @ self.x)) + self.complementarity()
+        residual = self.qp.linear - self.hessian @ self.x
+        size = abs(self.qp.objective(self.x, residual)) * self.qp.stake(self.x, residual) + self.complementarity()
         return self.complementarity() / size if size else 0.0
 
     def barrier(self) -> Array:
@@ -128,6 +130,7 @@ class _Path:
         if not (np.isfinite(dx).all() and np.isfinite(dz).all()):
             return False
         length *= 0.995
+        self.infeasibility *= 1 - length
         self.held = ds / s < np.minimum(dz / z, -0.5)
         self.x, self.level = self.x + length * dx, self.level + length * dlevel
         self.slack, self.multiplier = s + length * ds, z + length * dz

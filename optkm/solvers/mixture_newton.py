@@ -70,7 +70,9 @@ def newton_on_weights(
             yield here.weights, here.xs
             tol /= 4
         best, stalls = (gap, 0) if gap < 0.7 * best else (best, stalls + 1)
-        accuracy = min(accuracy, max(min(gap**2, gap / 100), tol / 50))
+        # The regret follows the error in x. That is about the QPs' gap at a kink, but its root if they are smooth.
+        smooth = any(qp.curvature.any() for qp in here.qps)
+        accuracy = min(accuracy, max(gap**2 / 100, 1e-15) if smooth else max(min(gap**2, gap / 100), tol / 50))
         if stalls and stalls % 8 == 0:
             stiffness = stiffness / 10 if stiffness else 1e-3
         if stiffness and (not centres or regret < here.gap):
@@ -82,7 +84,7 @@ def newton_on_weights(
         for _ in range(12):
             weights, promised = _step(here.weights, q / 2, curvature + damping * np.diag(q + 1e-9 * q.max()), form.norm)
             trial = solve(weights, here.xs)
-            gained = here.value - trial.value + (accuracy**2 + 1e-14) * size
+            gained = here.value - trial.value + ((accuracy if smooth else accuracy**2) + 1e-14) * size
             damping = max(damping * (0.1 if gained > 0.6 * promised else 1 if gained > 0.2 * promised else 8), 1e-9)
             if gained > 0 or run.limit:
                 break

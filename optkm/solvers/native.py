@@ -59,11 +59,11 @@ class Native:
         if self.newton_first and (hessian := Hessian.first(qp, ranks)):
             yield from central_path(qp, hessian, run)
             return
-        rank, last = next(ranks, None), math.inf
+        rank, last, marks = next(ranks, None), math.inf, [math.inf, 0.0]
         for event in refine(qp, x := starting_point(qp, start), run, self.shrinking):
             if not isinstance(event, float):
                 yield event
-            elif event > last:
+            elif event > last or (not rank and _stuck(qp, event, run, marks)):
                 yield x
                 return
             elif rank and event > _interior_point_cost(qp, rank):
@@ -75,6 +75,14 @@ class Native:
         # SMO has stalled on rounding errors, which Newton steps gather fewer of.
         if rank and not run.limit and (hessian := Hessian.first(qp, [rank, *ranks])):
             yield from central_path(qp, hessian, run)
+
+
+def _stuck(qp: BoxQP, work: float, run: Run, marks: list[float]) -> bool:
+    """Whether a long run has spent nine tenths of its work without halving its gap. `marks` keeps the last halving."""
+    gap = run.history[-1].gap
+    if gap < 1 and gap / (1 - gap) < marks[0] / 2:
+        marks[:] = gap / (1 - gap), work
+    return work > max(10 * marks[1], 1e10 + 100 * len(qp) ** 2 * qp.gram.shared.source.cost)
 
 
 def _interior_point_cost(qp: BoxQP, rank: int) -> float:

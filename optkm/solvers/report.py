@@ -13,7 +13,7 @@ from optkm.solvers.solution import Solution, Status
 class Verdict(StrEnum):
     AGREES = "agrees"
     WRONG = "wrong"
-    SHORT = "short"  # an optional solver did not reach the tolerance
+    SHORT = "short"  # it did not reach the tolerance, but it is optional, or no solver could
     SKIPPED = "skipped"
 
 
@@ -24,6 +24,7 @@ class Entry(NamedTuple):
     solution: Solution | None
     verdict: Verdict
     reason: str
+    pointless: bool = False  # The solver said that it found no point.
 
     def cells(self) -> list[str]:
         if (s := self.solution) is None:

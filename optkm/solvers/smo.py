@@ -74,6 +74,9 @@ def refine(qp: BoxQP, x: Array, run: Run, shrinking: bool) -> Iterator[Array | f
         descent = Descent(qp, x, run, tol, work)
         noise = EPSILON * (typical * qp.gram.rounding(x) + slope)
         if closed(1.0):
+            if not closed(run.tol * descent.stake / tol) and descent.violation > noise and not run.limit:
+                tol = run.tol * descent.stake / 2
+                continue
             yield x.copy()
             tol /= 4  # The problem wants more, or we would not be resumed.
             if descent.violation > noise and tol > EPSILON:

@@ -109,7 +109,7 @@ def _taken_on_trust(certificate: Certificate, run: Run) -> bool:
 def _conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
     gap = f"a relative gap of {certificate.gap:.1e}"
     if certificate.proves_infeasible:
-        return Status.INFEASIBLE, "The constraints cannot be met, to within float64 rounding."
+        return Status.INFEASIBLE, "The constraints cannot be met: the classes' convex hulls meet, to within rounding."
     if certificate.proven_gap <= run.tol:
         if certificate.convexity == Convexity.UNKNOWN:
             return Status.STATIONARY, f"Stationary to {gap}. Without convexity, there may be better points."
@@ -123,13 +123,13 @@ def _conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
         return Status.UNCERTIFIED, "The point is feasible. That it is optimal is the backend's word, without a proof."
     short = f"at {gap}, short of tol={run.tol:g}" if certificate.has_dual else "before it reached an optimum"
     if limit := run.limit:
-        setting = f"max_iter={run.max_iter}" if limit == Status.ITERATION_LIMIT else f"max_time={run.max_time}"
+        setting = f"max_iter={run.max_iter}" if limit == Status.ITERATION_LIMIT else "max_time"
         return limit, f"Stopped by {setting} {short}."
     if not certificate.feasible:
         return Status.STALLED, f"The point violates its constraints by {certificate.infeasibility:.1e}, relatively."
-    if (blur := certificate.proven_gap - certificate.gap) > run.tol / 2:
+    if (blur := certificate.blur) > run.tol / 2:
         return Status.STALLED, (
             f"Stalled at {gap}, where float64 rounding hides {blur:.1e} more, so tol={run.tol:g} cannot be proved. "
-            "Scale the features, lower C, or raise tol."
+            "Scale the features, regularise more, or raise tol."
         )
-    return Status.STALLED, f"The solver stopped {short}."
+    return Status.STALLED, f"The solver stopped {short}. Unscaled features are the usual cause."

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from hypothesis import HealthCheck, Phase, assume, given, settings
+from hypothesis import HealthCheck, Phase, given, reject, settings
 from hypothesis import strategies as st
+from hypothesis.errors import FailedHealthCheck, Unsatisfiable
 
 from optkm.arrays import Array
 from optkm.kernels.given import as_kernel
@@ -34,7 +35,8 @@ def _search(test: Callable[..., None], examples: int, **inputs: Any) -> None:
 def check_kernel(kernel: Any, X: Any = points(), *, psd: bool | None = True, examples: int = 300) -> None:
     """Check a kernel, a function `(X, Z)` or a strategy for them, by `assert_valid_kernel`.
 
-    With `psd=None`, a negative eigenvalue is a failure only where the kernel's `is_psd` denies it.
+    With `psd=None`, a negative eigenvalue is a failure only where the kernel's `is_psd` denies it. For a kernel
+    that needs a certain number of features, pass `X=points(features=[8])`.
     """
 
     def kernel_is_valid(kernel: Any, X: Array) -> None:
@@ -70,8 +72,17 @@ def check_solver(
 ) -> None:
     """Check that a solver reaches `tol`, and agrees with the default one, on each problem that it does not refuse."""
 
+    refusals: list[str] = []
+
     def solver_agrees(problem: Problem) -> None:
-        assume(as_solver(solver, problem).objection(problem) is None)
+        if objection := as_solver(solver, problem).objection(problem):
+            refusals.append(objection)
+            reject()
         cross_check(problem, ["auto", solver], tol=tol).assert_agree()
 
-    _search(solver_agrees, examples, problem=problems)
+    try:
+        _search(solver_agrees, examples, problem=problems)
+    except (FailedHealthCheck, Unsatisfiable) as error:
+        if not refusals:
+            raise
+        raise AssertionError(f"the solver refuses most of these problems, so pass others: {refusals[0]}") from error

@@ -15,6 +15,7 @@ from optkm.compiled.lanes import WIDE, aligned, full_like, load_wide, store
 from optkm.kernels.engine.tracing import Space
 
 _CHUNK = 28 * 1024 // WIDE  # features of a panel that stay in the L1 cache while rows pass over them
+_LARGE = 1e3
 _SAMPLE = 63  # rows that choose the shift
 
 
@@ -64,13 +65,17 @@ def lay_out(spaces: list[Space], X: Array) -> tuple[Layout, float]:
     layout = Layout(np.array(column, np.intp), shift, factor, np.array(edge, np.intp), np.array(span, np.intp))
     sample = np.ascontiguousarray(X[:: -(-len(X) // _SAMPLE)].T[layout.column])
     sample.sort()
-    return layout, _choose_shifts(sample, np.array(shiftable, bool), layout.shift)
+    density, largest = _choose_shifts(sample, np.array(shiftable, bool), shift)
+    for k in np.flatnonzero(abs(shift) > _LARGE) if largest > _LARGE else ():
+        sizes = abs(X[:, column[k]])  # Subtracting a huge code for "missing" would round the real values away.
+        shift[k] *= not (shiftable[k] and ((sizes > 0) & (sizes < abs(shift[k]) / _LARGE)).any())
+    return layout, density
 
 
 @brief
-def _choose_shifts(sample: Array, shiftable: Array, shift: Array) -> float:
+def _choose_shifts(sample: Array, shiftable: Array, shift: Array) -> tuple[float, float]:
     features, size = sample.shape
-    nonzero = 0
+    nonzero, largest = 0, 0.0
     for k in range(features):
         if shiftable[k]:
             shift[k], longest, run = sample[k, size // 2], size // 8 + 1, 0
@@ -78,9 +83,10 @@ def _choose_shifts(sample: Array, shiftable: Array, shift: Array) -> float:
                 run = run + 1 if i and sample[k, i] == sample[k, i - 1] else 1
                 if run > longest:
                     shift[k], longest = sample[k, i], run
+        largest = max(largest, abs(shift[k]))
         for i in range(size):
             nonzero += sample[k, i] != shift[k]
-    return nonzero / max(sample.size, 1)
+    return nonzero / max(sample.size, 1), largest
 
 
 def empty_rows(layout: Layout, n: int, dtype: Any) -> Rows:

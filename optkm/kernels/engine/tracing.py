@@ -76,14 +76,20 @@ class Untraceable(TypeError):
 class Symbol(NDArrayOperatorsMixin):
     """`scale * node + shift`. Each instruction applies such a map to its operands, so these cost no instruction."""
 
-    def __init__(self, node: _Node, scale: float = 1.0, shift: float = 0.0) -> None:
-        self.node, self.scale, self.shift = node, scale, shift
+    def __init__(self, node: _Node, scale: float = 1.0, shift: float = 0.0, *, boolean: bool = False) -> None:
+        self.node, self.scale, self.shift, self.boolean = node, scale, shift, boolean
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Symbol:
         # `a += b` would also change every alias of an array, which a symbol cannot imitate.
         if method != "__call__" or options or ufunc not in _RULES:
             raise Untraceable(ufunc.__name__)
-        return _RULES[ufunc](*map(_symbol, inputs))
+        logical = all(isinstance(x, Symbol) and x.boolean for x in inputs) and ufunc in _LOGICAL
+        result = _RULES[_LOGICAL[ufunc] if logical else ufunc](*map(_symbol, inputs))
+        return (
+            Symbol(result.node, result.scale, result.shift, boolean=True)
+            if logical or ufunc in _COMPARISONS
+            else result
+        )
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Symbol:
         if options or function not in _RULES:
@@ -141,6 +147,10 @@ def _power(base: Symbol, exponent: Symbol) -> Symbol:
         return base ** (n - 0.5) * _apply(Op.SQRT, base)
     return base ** (n - 1) * base if n % 2 else (base * base) ** (n / 2)
 
+
+_COMPARISONS = {np.less, np.greater, np.less_equal, np.greater_equal}
+_LOGICAL: dict[Any, Any] = {np.add: np.maximum, np.maximum: np.maximum, np.multiply: np.minimum, np.minimum: np.minimum}
+"""What NumPy's operations mean on two Boolean arrays."""
 
 _RULES: dict[Any, Callable[..., Symbol]] = {
     np.add: _add,
