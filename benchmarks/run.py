@@ -10,9 +10,10 @@ from estimators import others, svc
 from generic import parts, solve
 from gram import gram
 from llvmlite import binding
+from mixtures import mixtures, mkl, pca, relief
 from startup import startup
 
-SUITES = {suite.__name__: suite for suite in (svc, gram, solve, parts, others, startup)}
+SUITES = {suite.__name__: suite for suite in (svc, gram, solve, parts, others, mkl, mixtures, relief, pca, startup)}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", default=list(SUITES), help=f"any of {', '.join(SUITES)} (default: all)")

@@ -35,7 +35,7 @@ def test_changing_the_import_is_enough(noisy, n, kernel):
         assert_allclose(ours.inverse_transform(scores), theirs.inverse_transform(scores), atol=1e-4)
 
 
-@pytest.mark.parametrize(("gamma", "n", "evidence"), [(0.1, 2100, "proved"), (8, 900, "measured"), (8, 2100, "tested")])
+@pytest.mark.parametrize(("gamma", "n", "evidence"), [(0.1, 2100, "proved"), (8, 450, "measured"), (8, 2100, "tested")])
 def test_the_certificate_says_how_it_knows_that_no_component_is_missing(noisy, gamma, n, evidence):
     X = noisy[0][:n]
     model = KernelPCA(5, kernel=RBF(gamma), cache_size=8).fit(X)

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from threading import Lock, local
 from typing import Any, TypeVar
 
 from numba import config
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,6 +31,32 @@ _failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar("failures", 
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process, because a forked child inherits no threads."""
     return ThreadPoolExecutor(THREADS - 1, thread_name_prefix="optkm")
+
+
+class _SingleBlas(ContextDecorator):
+    """Keeps BLAS to one thread while any thread is inside. Its others would go on spinning on the cores that ours need."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = Lock(), 0
+
+    @cached_property
+    def _controller(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+single_blas = _SingleBlas()
 
 
 def stop_if_abandoned() -> None:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from optkm.arrays import Array
+from optkm.compiled.threads import parallel_range, single_blas
 from optkm.kernels.gram import Gram
 
 
@@ -25,9 +27,20 @@ class Eigenproblem:
     def __len__(self) -> int:
         return len(self.gram)
 
+    @property
+    def rough_noise(self) -> float:
+        """About how long the error is in the float32 product with a unit vector."""
+        largest = float(self.gram.lengths.max()) ** 2
+        return 1e-7 * largest * len(self) ** 0.5 if 1e-8 < largest < 1e8 else np.inf
+
     @cached_property
-    def _stored(self) -> Array | None:
-        return self.gram.toarray() if 8 * len(self) ** 2 <= self.gram.shared.megabytes * 2**20 else None
+    def _rough(self) -> Array | None:
+        """K in float32, if it fits the budget."""
+        if 4 * len(self) ** 2 > self.gram.shared.megabytes * 2**20:
+            return None
+        K = np.empty((len(self), len(self)), np.float32)
+        self.gram.fill(np.arange(len(self)), K, symmetric=self.gram.shared.source.cost > 3)
+        return K
 
     def toarray(self) -> Array:
         K = self.gram.toarray()
@@ -35,22 +48,42 @@ class Eigenproblem:
         K -= K.mean(axis=1, keepdims=True)
         return K
 
-    def __matmul__(self, block: Array) -> Array:
-        block = block - block.mean(axis=0)
-        product = self.gram.times(block) if self._stored is None else self._stored @ block
-        return product - product.mean(axis=0)
+    def times(self, block: Array, dtype: Any = np.float64) -> Array:
+        """`H K H @ block`, from kernel values of this precision."""
+        block = _centred(block)
+        if dtype is np.float64 or (K := self._rough) is None:
+            return _centred(self.gram.times(block, dtype=dtype))
+        block, out = block.astype(dtype), np.empty(block.shape, dtype)
+        with single_blas:
+            parallel_range(lambda a, b: np.matmul(K[a:b], block, out=out[a:b]), len(K), K.size / 4)
+        return _centred(out.astype(np.float64))
 
-    def krylov(self, block: Array, apart_from: Array) -> Iterator[tuple[Array, Array]]:
-        """Ever larger orthonormal bases of the block's Krylov space, at right angles to some vectors, with their images."""
-        basis = image = np.empty((len(self), 0))
-        while basis.shape[1] + block.shape[1] + apart_from.shape[1] <= len(self):
-            block = orthonormal(block, np.hstack([apart_from, basis]))
-            basis, image = np.hstack([basis, block]), np.hstack([image, block := self @ block])
-            yield basis, image
+    def krylov(self, block: Array, apart_from: Array, depth: int, dtype: Any) -> Iterator[tuple[Array, Array, Array]]:
+        """Ever larger orthonormal bases V of a Krylov space at right angles to some vectors, with K_c V and VᵀK_c V."""
+        (n, width), first = block.shape, apart_from.shape[1]
+        depth = min(depth, (n - first) // width)
+        basis, image = np.empty((first + depth * width, n)).T, np.empty((depth * width, n)).T
+        basis[:, :first], projected = apart_from, np.empty((depth * width,) * 2)
+        for end in range(width, depth * width + 1, width):
+            new = slice(end - width, end)
+            with single_blas:
+                V = basis[:, first : first + end]
+                V[:, new] = _orthonormal(block, basis[:, : first + new.start])
+                image[:, new] = block = self.times(V[:, new], dtype)
+                projected[new, :end] = block.T @ V
+                projected[:end, new] = projected[new, :end].T
+            yield V, image[:, :end], projected[:end, :end]
 
 
-def orthonormal(block: Array, basis: Array) -> Array:
+def _centred(block: Array) -> Array:
+    return block - np.einsum("ij->j", block) / len(block)
+
+
+def _orthonormal(block: Array, basis: Array) -> Array:
     """An orthonormal block that extends the basis to the span of both."""
     for _ in range(2):  # Once is not enough when the space has stopped growing, as it does at low rank.
-        block = np.linalg.qr(block - basis @ (basis.T @ block))[0]
+        block = block - basis @ (basis.T @ block)
+        squares, axes = np.linalg.eigh(block.T @ block)
+        # Householder's method is several times slower, and needed only for columns that are nearly dependent.
+        block = block @ (axes / np.sqrt(squares)) if squares[0] > 1e-12 * squares[-1] else np.linalg.qr(block)[0]
     return block

@@ -101,9 +101,9 @@ class Gram:
             return np.zeros(len(self))
         return self.shared.source.product(self.index[rows], Weights.of_vector(weights), self._prepared(dtype))[0]
 
-    def times(self, matrix: Array, rows: Index | slice = slice(None)) -> Array:
-        """`K[:, rows] @ matrix`, in one pass."""
-        product = self.shared.source.product(self.index[rows], Weights.of_matrix(matrix.T), self._prepared(np.float64))
+    def times(self, matrix: Array, rows: Index | slice = slice(None), dtype: Any = np.float64) -> Array:
+        """`K[:, rows] @ matrix`, in one pass, from kernel values that need only have this precision."""
+        product = self.shared.source.product(self.index[rows], Weights.of_matrix(matrix.T), self._prepared(dtype))
         return self.shared.kernel.finite(product.T)
 
     def __matmul__(self, vector: Array) -> Array:

@@ -63,10 +63,10 @@ class Alignment(Mixing):
         if not (self._aligned or x.any()):
             return Certificate(0.0, 0.0, 0.0)
         gradient, infeasibility = self._M @ x - self._a, max(-x.min(), 0) / (abs(x).sum() or 1.0)
-        primal, descent = x @ (gradient - self._a), max(-gradient.min(), 0)
+        primal, descent = x @ (gradient - self._a), max(-gradient.min() - 1e-15, 0)
         # The objective lies above its tangent plane. Near the optimum Σx is at most its reach times √|objective|.
         slack, norm = descent * self._reach() if descent else 0.0, x @ self._M @ x
-        dual = -((slack + math.sqrt(slack**2 + max(norm, 0))) ** 2)
+        dual = -(min(slack + math.sqrt(slack**2 + max(norm, 0)), 1) ** 2)  # An alignment is at most 1.
         upper, roundoff = primal if infeasibility <= FEASIBLE else math.inf, 1e-14 * abs(x).sum()
         return Certificate(*(float(self._size * value) for value in (primal, dual, upper, roundoff)), infeasibility)
 

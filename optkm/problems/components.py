@@ -5,18 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from optkm.arrays import Array
+from optkm.compiled.threads import single_blas
 from optkm.forms import Eigenproblem
 from optkm.inputs import as_points, memory_objection, require_count
 from optkm.kernels import RBF, Convexity, Precomputed
 from optkm.kernels.bank import Bank
-from optkm.kernels.definiteness import EXACT_LIMIT
 from optkm.kernels.expansion import Expansion, Predictor
 from optkm.kernels.gram import EPSILON
 from optkm.problems.base import Lowering, Point, Problem, Statement
@@ -24,6 +23,8 @@ from optkm.problems.certificate import FEASIBLE, Certificate
 from optkm.problems.formulation import Formulation
 from optkm.problems.space import KernelSpace
 from optkm.weighting.moments import Moments
+
+_DENSE = 500  # samples up to which a dense eigenvalue solve is cheap enough to be part of a certificate
 
 
 class PrincipalComponents(Problem):
@@ -55,7 +56,7 @@ class PrincipalComponents(Problem):
 
     def _image(self, V: Array) -> Array:
         if not np.array_equal((last := self._last)[0], V):
-            self._last = last = V, self._form @ V
+            self._last = last = V, self._form.times(V)
         return last[1]
 
     def complete(self, point: Any) -> dict[str, Any]:
@@ -67,6 +68,7 @@ class PrincipalComponents(Problem):
         V = V * np.where(V[abs(V).argmax(axis=0), np.arange(V.shape[1])] < 0, -1.0, 1.0)
         return {"vectors": V[:, :r], "eigenvalues": np.einsum("ij,ij->j", V, self._image(V))[:r], "spare": V[:, r:]}
 
+    @single_blas
     def bounds(self, point: Point) -> Certificate:
         """In the basis of V and its complement, K_c = [[T, Rᵀ], [R, D]]. Raising D to μI raises every eigenvalue."""
         V, r = np.hstack([point["vectors"], point["spare"]]), self.n_components
@@ -101,14 +103,15 @@ class PrincipalComponents(Problem):
             ceiling = min(ceiling, self.gram.diagonal.sum() - means.sum() - T.trace())
         if ceiling <= max(0.99 * wanted, self._noise):
             return ceiling, Convexity.PROVED
-        if len(V) <= EXACT_LIMIT or 2 * len(T) > len(V):
+        if len(V) <= max(_DENSE, 2 * len(T)):
             D = self._form.toarray()
             D -= V @ (V.T @ D)
             D -= (D @ V + V * (abs(T).sum() + self._noise)) @ V.T  # V's own eigenvalues go far below the others.
             return float(linalg.eigvalsh(D, subset_by_index=[len(V) - 1] * 2)[0]), Convexity.MEASURED
         # A random Krylov space can find a larger eigenvalue, but cannot prove that there is none.
-        *_, (basis, image) = islice(self._form.krylov(np.random.default_rng(1).standard_normal((len(V), 8)), V), 4)
-        found = float(np.linalg.eigvalsh(basis.T @ image)[-1])
+        start, rough = np.random.default_rng(1).random((len(V), 8)) - 0.5, self._form.rough_noise < 1e-4 * wanted
+        *_, (_, _, projected) = self._form.krylov(start, V, 4, np.float32 if rough else np.float64)
+        found = float(np.linalg.eigvalsh(projected)[-1])
         return max(found, (found + wanted) / 2), Convexity.TESTED
 
     # Using a point.

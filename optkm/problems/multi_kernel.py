@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
@@ -237,7 +237,7 @@ class MultiKernelDual(Mixing):
         return [KernelSpace(self._X[task.gram.index], _Judged(kernel, 1)).L for kernel in kernels]
 
     def statements(self) -> Iterator[Statement]:
-        """The primal, with f = Σ L_s w_s + b, and its norm written as the least Σ ‖w_s‖² / η_s."""
+        """The primal, with f = Σ L_s w_s + b, for which the best weights are in proportion to ‖w_s‖^(2 - r)."""
         import cvxpy as cp
 
         tasks, fixed = self._at(self._first_weights), self.weights
@@ -245,15 +245,16 @@ class MultiKernelDual(Mixing):
         ws = [[cp.Variable(L.shape[1]) for L in own] for own in factors]
         values = [sum(L @ w for L, w in zip(*own, strict=True)) for own in zip(factors, ws, strict=True)]
         risks, fits, limits = zip(*(task.in_cvxpy(f) for task, f in zip(tasks, values, strict=True)), strict=True)
-        weights = cp.Variable(len(ws[0]), name="weights", nonneg=True)
-        norm = sum(cp.quad_over_lin(cp.hstack(w), weights[s]) for s, w in enumerate(zip(*ws, strict=True)))
-        budget = cp.sum(weights) if self.norm == 1 or fixed is not None else cp.pnorm(weights, self.norm, approx=False)
-        problem = cp.Problem(cp.Minimize(norm / 2 + sum(risks)), [*fits, *sum(limits, []), budget <= 1])
+        lengths = cp.hstack([cp.norm(cp.hstack(w)) for w in zip(*ws, strict=True)])
+        r = 2 * self.norm / (self.norm + 1) if fixed is None else 1
+        size = cp.sum(lengths) if r == 1 else cp.pnorm(lengths, r, approx=False)
+        norm = cp.square(size) if fixed is None else cp.sum_squares(ws[0][0])
+        problem = cp.Problem(cp.Minimize(norm / 2 + sum(risks)), [*fits, *chain(*limits)])
 
         def read(dual: Any) -> Point:
             points = [task.repair(task.spread(dual(fit))) for task, fit in zip(tasks, fits, strict=True)]
             # The multipliers bound the optimum well, but predict with half the digits. So β is fitted to w instead.
-            eta = normalised(np.maximum(weights.value, 1e-14), self.norm if fixed is None else 1)
+            eta = normalised(np.maximum(lengths.value, 1e-30) ** (2 - r), self.norm if fixed is None else 1)
             betas = [task.spread(_reproducing(L, w, eta)) for task, L, w in zip(tasks, factors, ws, strict=True)]
             point = self._joined(eta if fixed is None else fixed, points)
             biases = {"b": [variable.value for fit in fits for variable in fit.variables() if variable.name() == "b"]}

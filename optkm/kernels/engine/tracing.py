@@ -142,7 +142,7 @@ def _power(base: Symbol, exponent: Symbol) -> Symbol:
     if not (2 * n).is_integer():
         return _apply(Op.EXP, n * _apply(Op.LOG, base))
     if n < 0:
-        return _reciprocal(base**-n)
+        return _reciprocal(base) ** -n  # This way, several powers share one division.
     if n % 1:
         return base ** (n - 0.5) * _apply(Op.SQRT, base)
     return base ** (n - 1) * base if n % 2 else (base * base) ** (n / 2)
