@@ -34,7 +34,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 class _SingleBlas(ContextDecorator):
-    """Keeps BLAS to one thread while any thread is inside. Its others would go on spinning on the cores that ours need."""
+    """Keeps BLAS to one thread while any thread is inside. Its others would spin on the cores that ours need."""
 
     def __init__(self) -> None:
         self._lock, self._users = Lock(), 0

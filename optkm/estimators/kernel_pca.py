@@ -27,7 +27,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
 
     Parameters
     ----------
-    tol : the relative gap of the sum of the eigenvalues. 0 means 1e-4. The native solver goes on until the scores, too, are that good.
+    tol : the relative gap of the sum of the eigenvalues. 0 means 1e-4. Natively, the scores are as good.
     kernels, weights : as in `LearnedKernel`. Weights are by "alignment" if `fit` gets labels, and else "uniform".
     eigen_solver, iterated_power, random_state, copy_X, n_jobs : these have no effect
     """

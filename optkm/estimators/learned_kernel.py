@@ -40,7 +40,7 @@ class LearnedKernel(NamedKernel):
     Attributes
     ----------
     kernels_, kernel_weights_ : the kernels, with any parameters that were learned, and their weights
-    kernel_ : their mixture. Weights from a criterion ignore scale, so it is then divided by its variance in feature space.
+    kernel_ : their mixture. A criterion ignores scale, so after one it is divided by its variance in feature space.
     weights_solution_ : the evidence for the weights, or None if they were not optimised
     """
 

@@ -50,7 +50,7 @@ class SupportClassifier(LibsvmStyle, Classifier):
         )
 
     def _calibrate(self, X: Array, y: Array, sample_weight: Any) -> tuple[Any, Any]:
-        """A calibrated copy that is fitted on the rows with a weight, by class number, and the columns that it takes."""
+        """A calibrated copy, fitted on the rows with a weight, by class number, and the columns that it takes."""
         from sklearn.calibration import CalibratedClassifierCV
         from sklearn.model_selection import StratifiedKFold
 

@@ -24,8 +24,9 @@ from optkm.weighting.moments import Moments
 class Alignment(Mixing):
     """min uᵀMu - 2aᵀu over u ≥ 0, with M_st = ⟨K_s, K_t⟩ and a_s = ⟨K_s, Y⟩ for the centred matrices.
 
-    It is ALIGNF of *Algorithms for Learning Kernels Based on Centered Alignment*, for two or more classes. Its variables
-    are `u`, the `weights` u / Σu, and the mixture's centred `alignment`. Similar kernels leave the weights ill-determined.
+    It is ALIGNF of *Algorithms for Learning Kernels Based on Centered Alignment*, for two or more classes. Its
+    variables are `u`, the `weights` u / Σu, and the mixture's centred `alignment`. Similar kernels leave the weights
+    ill-determined.
     """
 
     def __init__(self, X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> None:

@@ -22,9 +22,8 @@ from optkm.problems.base import Lowering, Point, Problem, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
 from optkm.problems.formulation import Formulation
 from optkm.problems.space import KernelSpace
-from optkm.weighting.moments import Moments
 
-_DENSE = 500  # samples up to which a dense eigenvalue solve is cheap enough to be part of a certificate
+_ALWAYS_DENSE, _LARGEST_DENSE = 500, 5000  # samples for a dense eigenvalue solve: as the first resort, and as the last
 
 
 class PrincipalComponents(Problem):
@@ -88,31 +87,31 @@ class PrincipalComponents(Problem):
 
     @cached_property
     def _moments(self) -> tuple[float, Array]:
-        """‖K_c‖², and the mean of each row of K."""
-        shared, n = self.gram.shared, len(self.gram)
-        if isinstance(shared.kernel, Precomputed):
-            return float(np.linalg.norm(self._form.toarray()) ** 2), self.gram @ np.full(n, 1 / n)
-        moments = Moments.of(Bank([shared.kernel], shared.X[self.gram.index]), np.zeros(n, np.intp), np.ones(n))
-        return float(moments.centred[0, 0]), moments.row_means[0]
+        """A bound on ‖K_c‖², and the mean of each row of K."""
+        kernel, share = self.gram.shared.kernel, np.full(n := len(self.gram), 1 / n)
+        if isinstance(kernel, Precomputed):
+            means, squares = self.gram @ share, np.linalg.norm(self.gram.toarray()) ** 2
+        else:
+            means, rows = Bank([kernel, kernel * kernel], self.gram.shared.X).products(self.gram.index, share)
+            squares = n * rows.sum()
+        return float((1 + 1e-12) * squares - 2 * n * (means**2).sum() + means.sum() ** 2), means
 
     def _ceiling(self, V: Array, T: Array, R: Array) -> tuple[float, Convexity]:
-        """A μ that is at least D's largest eigenvalue, and how that is known. Any μ well below T's wanted ones will do."""
-        (total, means), wanted = self._moments, np.linalg.eigvalsh(T)[-self.n_components]
-        ceiling = math.sqrt(max(total - (T**2).sum() - 2 * (R**2).sum(), 0) + 1e-12 * total + self._noise**2)
+        """A μ that is at least D's largest eigenvalue, and how that is known. Any μ below the wanted ones will do."""
+        (total, means), wanted, n = self._moments, np.linalg.eigvalsh(T)[-self.n_components], len(V)
+        ceiling = math.sqrt(max(total - (T**2).sum() - 2 * (R**2).sum(), 0))
         if self.space.convexity in (Convexity.PROVED, Convexity.CLIPPED):  # This one is exact at a low rank.
             ceiling = min(ceiling, self.gram.diagonal.sum() - means.sum() - T.trace())
         if ceiling <= max(0.99 * wanted, self._noise):
             return ceiling, Convexity.PROVED
-        if len(V) <= max(_DENSE, 2 * len(T)):
-            D = self._form.toarray()
-            D -= V @ (V.T @ D)
-            D -= (D @ V + V * (abs(T).sum() + self._noise)) @ V.T  # V's own eigenvalues go far below the others.
-            return float(linalg.eigvalsh(D, subset_by_index=[len(V) - 1] * 2)[0]), Convexity.MEASURED
-        # A random Krylov space can find a larger eigenvalue, but cannot prove that there is none.
-        start, rough = np.random.default_rng(1).random((len(V), 8)) - 0.5, self._form.rough_noise < 1e-4 * wanted
-        *_, (_, _, projected) = self._form.krylov(start, V, 4, np.float32 if rough else np.float64)
-        found = float(np.linalg.eigvalsh(projected)[-1])
-        return max(found, (found + wanted) / 2), Convexity.TESTED
+        if n > max(_ALWAYS_DENSE, 2 * len(T)):
+            found, likely = self._form.search(V, wanted)
+            if likely < wanted or found > wanted + self._noise or n > _LARGEST_DENSE:
+                return min(likely, ceiling), Convexity.TESTED
+        D = self._form.toarray()
+        D -= V @ (V.T @ D)
+        D -= (D @ V + V * (abs(T).sum() + self._noise)) @ V.T  # V's own eigenvalues go far below the others.
+        return float(linalg.eigvalsh(D, overwrite_a=True)[-1]), Convexity.MEASURED
 
     # Using a point.
 

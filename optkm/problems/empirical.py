@@ -98,7 +98,7 @@ def _walk(risk: Risk, f: Array, kinks: Array, order: Index) -> float:
 def _sums(
     risk: Risk, low: float, high: float, beta: Array, f: Array, b: float, level: float, rounding: float, lengths: Array
 ) -> tuple[float, ...]:
-    """The primal, the dual, ‖w‖² and their roundoff; how far β is outside its box; Σ|β|, Σβ and the largest residual."""
+    """The primal, the dual, ‖w‖² and their roundoff; how far β is outside its box; Σ|β|, Σβ and the largest |r|."""
     pieces, y, sign, cost = risk
     norm = loss = dual = roundoff = magnitude = outside = size = total = spread = 0.0
     for t in range(len(f)):

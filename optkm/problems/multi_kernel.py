@@ -50,9 +50,10 @@ class MultiKernelDual(Mixing):
         primal   min  ½ (Σ ‖w_s‖^r)^(2/r) + Σ U_i ℓ(r_i),   r = 2 norm / (norm + 1)
         dual     max  Σ U_i (t_i a_i - ℓ*(a_i)) - ½ ‖(βᵀK_s β)_s‖, in the dual norm
 
-    With the hinge and `norm=1` it is SimpleMKL. Its variables are `weights`, `beta` and `b`, and `dual`, the β that gives the lower bound, which is `beta` itself unless a solver has a better one. To learn from more than two
-    classes, the objective is summed over all pairs of them, which share the weights; `beta` then has the pairs' coefficients end
-    to end, and `b` has one number for each pair.
+    With the hinge and `norm=1` it is SimpleMKL. Its variables are `weights`, `beta`, `b` and `dual`. That is the β
+    which gives the lower bound: `beta` itself, unless a solver has a better one. To learn from more than two classes,
+    the objective is summed over all pairs of them, which share the weights. `beta` then has the pairs' coefficients
+    end to end, and `b` has one number for each pair.
 
     Parameters
     ----------
@@ -249,7 +250,7 @@ class MultiKernelDual(Mixing):
         r = 2 * self.norm / (self.norm + 1) if fixed is None else 1
         size = cp.sum(lengths) if r == 1 else cp.pnorm(lengths, r, approx=False)
         norm = cp.square(size) if fixed is None else cp.sum_squares(ws[0][0])
-        problem = cp.Problem(cp.Minimize(norm / 2 + sum(risks)), [*fits, *chain(*limits)])
+        constraints, scale = [*fits, *chain(*limits)], min(self.C * float(self._weight.mean()), 1.0)
 
         def read(dual: Any) -> Point:
             points = [task.repair(task.spread(dual(fit))) for task, fit in zip(tasks, fits, strict=True)]
@@ -262,4 +263,9 @@ class MultiKernelDual(Mixing):
                 point | {"dual": point["beta"], "beta": np.concatenate(betas)} | (biases if self.bias != "none" else {})
             )
 
-        yield Statement(problem, read, min(self.C * float(self._weight.mean()), 1.0))
+        yield Statement(cp.Problem(cp.Minimize(norm / 2 + sum(risks)), constraints), read, scale)
+        if fixed is None:  # The same norm as the least Σ ‖w_s‖² / η_s. Backends often manage one if not the other.
+            eta = cp.Variable(len(self.kernels), nonneg=True)
+            norm = sum(cp.quad_over_lin(cp.hstack(w), eta[s]) for s, w in enumerate(zip(*ws, strict=True)))
+            budget = (cp.sum(eta) if self.norm == 1 else cp.pnorm(eta, self.norm, approx=False)) <= 1
+            yield Statement(cp.Problem(cp.Minimize(norm / 2 + sum(risks)), [*constraints, budget]), read, scale)

@@ -172,9 +172,7 @@ class OneClassDual(_NuMachine):
 
     def coefficients(self, point: Point) -> tuple[Array, float]:
         if self._vanishes(self._beta(point)):
-            raise ValueError(
-                f"at nu={self.nu:g} the points surround the origin in feature space, so no plane parts them from it; try RBF"
-            )
+            raise ValueError(f"at nu={self.nu:g} the points surround the origin in feature space, so w = 0; try RBF")
         # ρ is the value at one of the samples, which rounding must not turn into an outlier.
         return self._beta(point), 1e-12 * abs(point["rho"]) - point["rho"]
 

@@ -40,7 +40,7 @@ class Polarization(Mixing):
     strength : λ over the range of the kernels' best scores. By default it is ¼ if entropic and 1 if quadratic.
     bounds : ranges of "v", "gamma" and "degree", to replace the defaults: 0.1 to 1; 0.1 to 2 over the kernel's median
         distance; and 1 to 3. "fixed" keeps the kernels' own values, in place of a range or of all of them.
-    affinity : A within a class. `PNormT(p)` is the improved criterion, `Laplacian(tau)` the original, None the plain one.
+    affinity : A within a class. `PNormT(p)` is the improved criterion, `Laplacian(tau)` the original; None is 1.
     """
 
     def __init__(

@@ -26,7 +26,7 @@ class _Options(NamedTuple):
 
 _BACKENDS = {
     "clarabel": _Options(
-        lambda eps: {"tol_gap_abs": eps, "tol_gap_rel": eps, "tol_feas": eps},
+        lambda eps: {"tol_gap_abs": eps, "tol_gap_rel": eps, "tol_feas": eps, "accept_unknown": True},
         "max_iter",
         "time_limit",
         ("tol_infeas_abs", "tol_infeas_rel"),  # Otherwise it calls bounded duals unbounded at a large C.
@@ -72,7 +72,7 @@ class Cvxpy:
                     solved = self._solve(statement, scale, accuracy, run)
                 except cp.SolverError as error:
                     outcome = str(error)
-                    break
+                    continue
                 if (outcome := solved.status) not in cp.settings.SOLUTION_PRESENT:
                     break
                 # Backends' tolerances are partly absolute, so their word counts only once the optimum is of size 1.
