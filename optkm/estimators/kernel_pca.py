@@ -72,7 +72,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
         problem = self.formulate(Task(Samples.of(X, ones, (), self.cache_size), ones, ones))
         resumes = self.warm_start and self.__sklearn_is_fitted__() and self.solution_.vectors.shape == problem.shape
-        limits = {"max_iter": self.max_iter, "max_time": self.max_time, "verbose": self.verbose}
+        limits: dict[str, Any] = {"max_iter": self.max_iter, "max_time": self.max_time, "verbose": self.verbose}
         start = self.solution_ if resumes else None
         self.solution_ = solution = solve(problem, self.solver, tol=self.tol or 1e-4, start=start, **limits)
         significant = problem.significant(solution)

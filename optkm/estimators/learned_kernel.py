@@ -74,7 +74,8 @@ class LearnedKernel(NamedKernel):
             options = (
                 {"affinity": standard} | options if isinstance(method, str) and method == "polarization" else options
             )
-        self.kernels_, self.weights_solution_ = list(kernels), None
+        self.kernels_ = list(kernels)
+        self.weights_solution_: Solution | Solutions | None = None
         if isinstance(method, str):
             require_choice("weights", method, METHODS)
             if y is None and method != "uniform":

@@ -29,5 +29,5 @@ class MultiKernelSVC(LearnedKernel, SVC):
     def formulate(self, data: Task) -> Any:
         if self.loss == Hinge():
             return super().formulate(data)
-        rest = {"kernel": self.kernel_, "sample_weight": data.weight, "indefinite": self.indefinite}
-        return KernelRisk(data.X, data.y, **self._margin_model() | rest)
+        model = self._margin_model() | {"kernel": self.kernel_, "sample_weight": data.weight}
+        return KernelRisk(data.X, data.y, indefinite=self.indefinite, **model)

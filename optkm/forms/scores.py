@@ -78,7 +78,7 @@ class Continuous:
         low, high = self.parameters
         for _ in range(4):
             grid = np.geomspace(low, high, 65)
-            best = self.curve(grid).argmax()
+            best = int(self.curve(grid).argmax())
             low, high = grid[max(best - 1, 0)], grid[min(best + 1, 64)]
         return self.nearest(grid[best])
 

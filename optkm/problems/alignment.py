@@ -50,7 +50,7 @@ class Alignment(Mixing):
 
     def complete(self, point: Any) -> dict[str, Any]:
         x = self._x({"u": (u := self.per_kernel(point, "u"))})
-        length = math.sqrt(max(x @ self._M @ x, 0))
+        length = math.sqrt(max(float(x @ self._M @ x), 0.0))
         return {"u": u, "weights": shares(u), "alignment": float(self._a @ x / length) if length else 0.0}
 
     def _reach(self) -> float:
@@ -66,10 +66,11 @@ class Alignment(Mixing):
         gradient, infeasibility = self._M @ x - self._a, max(-x.min(), 0) / (abs(x).sum() or 1.0)
         primal, descent = x @ (gradient - self._a), max(-gradient.min() - 1e-15, 0)
         # The objective lies above its tangent plane. Near the optimum Σx is at most its reach times √|objective|.
-        slack, norm = descent * self._reach() if descent else 0.0, x @ self._M @ x
+        slack, norm = descent * self._reach() if descent else 0.0, float(x @ self._M @ x)
         dual = -(min(slack + math.sqrt(slack**2 + max(norm, 0)), 1) ** 2)  # An alignment is at most 1.
-        upper, roundoff = primal if infeasibility <= FEASIBLE else math.inf, 1e-14 * abs(x).sum()
-        return Certificate(*(float(self._size * value) for value in (primal, dual, upper, roundoff)), infeasibility)
+        value, roundoff = float(self._size * primal), float(1e-14 * self._size * abs(x).sum())
+        upper = value if infeasibility <= FEASIBLE else math.inf
+        return Certificate(value, float(self._size * dual), upper, roundoff, float(infeasibility))
 
     def remarks(self, point: Point) -> str:
         return "" if self._aligned else "No kernel is aligned with the labels, so the kernels get equal weights."

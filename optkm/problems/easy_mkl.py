@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,7 @@ class EasyMKL(DualMachine, Mixing):
         lower = float(gradient[self._y > 0].min() + gradient[self._y < 0].min()) - value
         roundoff = 4 * self.gram.rounding(beta) * float(self.gram.lengths.max()) + 1e-15 * value
         certificate = Certificate(value, lower, value, roundoff, self._form.violation(beta), self.convexity)
-        return certificate if certificate.feasible else Certificate(**vars(certificate) | {"upper": math.inf})
+        return certificate if certificate.feasible else replace(certificate, upper=math.inf)
 
     def lower(self) -> Lowering:
         return Lowering(self._form, lambda beta: {"gamma": self.spread(abs(beta))}, self._beta)

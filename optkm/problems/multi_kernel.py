@@ -192,7 +192,7 @@ class MultiKernelDual(Mixing):
             roundoff += more
         if self.weights is None:
             betas = [own["beta"][part.kept] for part, own in parts]
-            q = sum(
+            q: Any = sum(
                 self._bank.products(part.gram.index, beta) @ beta for (part, _), beta in zip(parts, betas, strict=True)
             )
             regret, astray = (
@@ -201,7 +201,7 @@ class MultiKernelDual(Mixing):
             )
             dual, lower, infeasibility = dual - regret, lower - regret, max(infeasibility, astray)
             upper, roundoff = upper if astray <= FEASIBLE else math.inf, 2 * roundoff
-        return Certificate(*map(float, (dual, lower, upper, roundoff, infeasibility)), self.convexity)
+        return Certificate(float(dual), float(lower), float(upper), float(roundoff), infeasibility, self.convexity)
 
     def decision_function(self, point: Any, X: Any) -> Array:
         """f at each row of X. With more than two classes, each pair has a column, which is positive for its first."""

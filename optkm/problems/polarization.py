@@ -23,7 +23,7 @@ from optkm.weighting.curves import polarizations
 from optkm.weighting.labelled import Labelled
 
 _STRENGTHS = {"entropic": 0.25, "quadratic": 1.0, "linear": 0.0}
-_BOUNDS = {"v": (0.1, 1.0), "gamma": None, "degree": (1, 3)}
+_BOUNDS: dict[str, Any] = {"v": (0.1, 1.0), "gamma": None, "degree": (1, 3)}
 _RELATIVE_GAMMA = np.array([0.1, 2.0])
 
 
@@ -160,7 +160,7 @@ def _checked(bounds: Any) -> dict[str, Any]:
         return {}
     if not (bounds is None or (isinstance(bounds, Mapping) and set(bounds) <= set(_BOUNDS))):
         raise ValueError(f'bounds must be "fixed", or map some of {", ".join(_BOUNDS)} to ranges, not {bounds!r}')
-    ranges = {}
+    ranges: dict[str, Any] = {}
     for name, ends in (_BOUNDS | dict(bounds or {})).items():
         if np.shape(ends) == (2,):
             for end in ends if name == "degree" else ():

@@ -61,7 +61,7 @@ def polarizations(
     visit = partial(out_of_turn, _add_block, data.codes, data.weight, _CENTRES)
     scores, moments = bank.stream(visit, (len(bank),), (len(decays), _BINS, 2, _ORDER))
     bank.finite(scores)
-    used = moments[..., 0].any(axis=2)
+    used = moments[..., 0].sum(axis=2) > 0
     curves = [Curve(unit, _CENTRES[u], m[u].T.copy()) for (_, unit), m, u in zip(decays, moments, used, strict=True)]
     return scores[1 : 1 + len(kernels)], curves
 
