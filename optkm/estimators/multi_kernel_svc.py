@@ -29,5 +29,5 @@ class MultiKernelSVC(LearnedKernel, SVC):
     def formulate(self, data: Task) -> Any:
         if self.loss == Hinge():
             return super().formulate(data)
-        model = self._margin_model() | {"kernel": self.kernel_, "sample_weight": data.weight}
+        model: dict[str, Any] = self._margin_model() | {"kernel": self.kernel_, "sample_weight": data.weight}
         return KernelRisk(data.X, data.y, indefinite=self.indefinite, **model)

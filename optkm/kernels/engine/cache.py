@@ -51,10 +51,10 @@ class Segment:
             self._filled += len(missing)
         else:
             fresh, self._filled = self._evict(len(missing)), self.capacity
-            for first in range(0, len(missing), 128):
-                block = np.empty((len(missing[first : first + 128]), len(self.members)))
-                self.source.fill(missing[first : first + 128], self._columns, block)
-                self.values[fresh[first : first + 128]] = block
+            for first in range(0, len(missing), step := min(128, 1 + self.capacity // 8)):
+                block = np.empty((len(missing[first : first + step]), len(self.members)))
+                self.source.fill(missing[first : first + step], self._columns, block)
+                self.values[fresh[first : first + step]] = block
         # Rows are entered only once they are complete, so an interrupt cannot leave a half-written one.
         self._owner[fresh], self._last_use[fresh], self.slot[missing] = missing, self._clock, fresh
         return self.slot[rows]
