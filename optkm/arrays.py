@@ -28,3 +28,8 @@ def support(vector: Array) -> Index:
 def dot(a: Array, b: Array) -> float:
     """aᵀb. BLAS would share a long one among threads, which then go on spinning on the cores that ours need."""
     return float(a.dot(b) if len(a) < 8192 else np.einsum("i,i", a, b))
+
+
+def sample(n: int, count: int) -> Index:
+    """At most `count` of n positions, in order. They are seeded and random: a stride might follow the labels."""
+    return np.arange(n) if n <= count else np.sort(np.random.default_rng(0).choice(n, count, replace=False))

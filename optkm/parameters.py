@@ -36,3 +36,15 @@ class Parameterised:
 
     def _rebuilt(self, fields: dict[str, Any]) -> Self:
         return type(self)(**fields)
+
+
+def changed(part: Any, key: str, value: Any, name: str) -> Any:
+    """A copy of the parameter `name` with a new value at `key`: a field, a dict's key, or a list's position."""
+    position, _, inner = key.partition("__")
+    if isinstance(part, Parameterised):
+        return part.replace(**{key: value})
+    if isinstance(part, dict) or (part is None and name.endswith("_params")):
+        return (part or {}) | {key: value}
+    if isinstance(part, list | tuple) and position.isdigit() and (k := int(position)) < len(part):
+        return [*part[:k], changed(part[k], inner, value, f"{name}__{k}") if inner else value, *part[k + 1 :]]
+    raise ValueError(f"{name}__{key} cannot be set, because {name} is {part!r}, which has no parameter {position!r}")

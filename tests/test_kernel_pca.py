@@ -73,3 +73,16 @@ def test_a_mixture_is_learned_from_labels_if_there_are_any():
     assert plain.kernel_weights_.tolist() == [0.5, 0.5]
     with pytest.raises(ValueError, match="y is None"):
         KernelPCA(2, weights="alignment").fit(X)
+
+
+def test_one_huge_eigenvalue_does_not_hide_errors_in_the_others():
+    X = np.random.default_rng(0).normal(size=(1000, 200)) * np.r_[1e4, np.ones(199)]
+    expected = decomposition.KernelPCA(5, eigen_solver="dense").fit_transform(X)
+    size = abs(expected).max(axis=0)
+    assert_allclose(KernelPCA(5).fit(X).transform(X) / size, expected / size, atol=1e-3)
+
+
+def test_a_mixture_has_an_inverse_transform():
+    X, y = load_wine(return_X_y=True)
+    model = KernelPCA(4, weights="alignment", fit_inverse_transform=True, alpha=0.01).fit(X, y)
+    assert np.std((model.inverse_transform(model.transform(X)) - X) / X.std(axis=0)) < 0.6

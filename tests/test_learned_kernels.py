@@ -36,7 +36,7 @@ def test_the_learned_kernel_is_exposed(raw, method):
 
 
 def test_the_fuzzy_classifier_solves_the_fuzzy_problems(i2):
-    single = FuzzySVC(kernel=i2.Kr, tol=1e-8).fit(i2.X, i2.y)
+    single = FuzzySVC(kernel=i2.Kr, C=1, tol=1e-8).fit(i2.X, i2.y)
     assert single.solution_.objective == pytest.approx(solve(FuzzySVM(i2.X, i2.y, i2.Kr)).objective)
     parts = {"kernels": [i2.Kt, i2.Kr, i2.Kl], "loss": Pinball(0.3), "membership": "euclidean", "C": 3}
     joint = FuzzySVC(weights="margin", weights_params={"norm": 2}, tol=1e-8, **parts).fit(i2.X, i2.y)
@@ -77,3 +77,29 @@ def test_degenerate_kernels_classes_and_features(method, features):
 def test_bad_settings_are_named(i2, model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(i2.X, i2.y)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_default_kernels_suit_wide_data(method):
+    rng, y = np.random.default_rng(0), np.arange(300) % 3 // 2
+    X = rng.normal(size=(300, 400)) + 0.35 * y[:, None]
+    assert MultiKernelSVC(weights=method).fit(X[:90], y[:90]).score(X[90:], y[90:]) > 0.9
+
+
+def test_the_scale_of_a_mixture_does_not_follow_the_order_of_the_rows():
+    y = np.arange(1000) % 2
+    X = 0.05 * np.random.default_rng(0).normal(size=(1000, 2)) + 3 * y[:, None]
+    assert MultiKernelSVC(kernels=[RBF(0.5)]).fit(X, y).kernel_(X[:1]).item() == pytest.approx(2, rel=0.03)
+
+
+def test_a_fuzzy_class_of_two_is_learned(i2):
+    X, y = np.r_[i2.X, [[0, 0, 0, 20], [1, 0, 0, 20]]], np.r_[i2.y, 7, 7]
+    assert FuzzySVC().fit(X, y).predict(X[-2:]).tolist() == [7, 7]
+
+
+def test_a_search_reaches_into_the_list_of_kernels_and_the_methods_arguments(i2):
+    kernels = [RBF(), PNormT()]
+    model = MultiKernelSVC(kernels=kernels, weights="margin")
+    model.set_params(kernels__0__gamma=0.5, weights_params__norm=2, weights_params__solver="clarabel").fit(i2.X, i2.y)
+    assert (model.kernels_, kernels[0], model.weights_solution_.solver) == ([RBF(0.5), PNormT()], RBF(), "clarabel")
+    assert np.linalg.norm(model.kernel_weights_) == pytest.approx(1)

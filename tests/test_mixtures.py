@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 
 from optkm import cross_check, solve, testing, weighting
@@ -182,3 +183,21 @@ def test_bad_input_is_named(model, problem, arguments, message):
 def test_margin_mkl_names_an_indefinite_kernel(i2):
     with pytest.raises(IndefiniteKernelError, match="Sigmoid"):
         MultiKernelDual(i2.X, i2.y, [10 * RBF(9.0), 0.01 * Sigmoid()])
+
+
+def test_margin_mkl_on_raw_features_keeps_its_best_point():
+    X, y = load_breast_cancer(return_X_y=True)
+    solution = solve(MultiKernelDual(X[:200], y[:200], [Linear(), RBF(1e-4), RBF(0.1)]), tol=1e-5)
+    assert solution.objective == pytest.approx(8.387662, rel=1e-5)
+
+
+def test_alignment_survives_an_offset_or_says_that_it_cannot(i2):
+    assert solve(Alignment(i2.X + 1e4, i2.y, [Linear(), i2.Kr])).objective == pytest.approx(-3503.56114)
+    with pytest.warns(ConvergenceWarning, match="rounding"):
+        assert solve(Alignment(i2.X + 1e6, i2.y, [Linear(), i2.Kr])).objective == pytest.approx(-3503.56114, rel=1e-4)
+
+
+def test_a_flat_score_ends_its_search(i2):
+    flat = Polarization(np.r_[i2.X, i2.X], np.r_[i2.y, 3 - i2.y], [RBF()], affinity=None).peaks[0]
+    assert len(flat.intervals) < 5000
+    assert flat.value <= flat.bound

@@ -22,7 +22,7 @@ from optkm.inputs import as_points, as_weights, is_clean, require_number
 from optkm.kernels import Precomputed
 from optkm.kernels.expansion import Expansion, predictor_of
 from optkm.kernels.samples import Samples
-from optkm.parameters import Parameterised
+from optkm.parameters import changed
 from optkm.problems import KernelMachine, Problem
 from optkm.solvers import Solution, Solver, Status
 from optkm.solvers.native import Native
@@ -75,17 +75,11 @@ class Estimator(_Fields, ABC):
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A nested one, such as `kernel__gamma`, replaces the frozen kernel by a changed copy."""
-        nested: dict[str, dict[str, Any]] = {}
-        for key in list(params):
+        for key in sorted(params):  # A new part comes before changes to it.
             name, _, inner = key.partition("__")
-            if inner and isinstance(params.get(name, getattr(self, name, None)), Parameterised):
-                nested.setdefault(name, {})[inner] = params.pop(key)
-            elif inner and isinstance(named := params.get(name, getattr(self, name, None)), str):
-                raise ValueError(
-                    f"{key} needs {name} to be an object, but it is the name {named!r}; set {inner} itself"
-                )
-        for name, changes in nested.items():
-            params[name] = params.get(name, getattr(self, name)).replace(**changes)
+            part = params.get(name, getattr(self, name, None))
+            if inner and hasattr(self, name) and not isinstance(part, BaseEstimator):
+                params[name] = changed(part, inner, params.pop(key), name)
         return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Tags:

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from optkm.arrays import Array
 from optkm.estimators.base import Task
 from optkm.estimators.multi_kernel_svc import MultiKernelSVC
 from optkm.kernels import RBF
 from optkm.problems.fuzzy import require_features
+from optkm.scaling import Scaling
 from optkm.weighting import memberships
 
 
@@ -15,6 +18,7 @@ class FuzzySVC(MultiKernelSVC):
 
     Parameters
     ----------
+    C : "auto" is 1 over the mean of memberships that are computed from a distance, and 1 for the user's own
     membership : as in `optkm.weighting.memberships`. It is computed once, from all classes.
     kernel : as for `SVC`. By default it is RBF on standardised features.
     kernels, weights, loss : as for `MultiKernelSVC`. Weights are "proportional" by default, as in the paper.
@@ -22,8 +26,10 @@ class FuzzySVC(MultiKernelSVC):
     Attributes
     ----------
     membership_ : one value for each training sample
+    C_ : the cost that was used
     """
 
+    C: Any = "auto"
     membership: Any = "weighted_mahalanobis"
     kernel: Any = None
     weights: Any = None
@@ -31,14 +37,24 @@ class FuzzySVC(MultiKernelSVC):
     def _default_method(self, y: Any) -> str:
         return "proportional"
 
+    def _margin_model(self) -> dict[str, Any]:
+        return super()._margin_model() | {"C": self.C_}
+
     def _given_kernel(self, X: Array, weight: Array) -> Any:
         if self.kernel is None:
-            return RBF(None if isinstance(self.gamma, str) else self.gamma).standardized(X, weight)
+            if (self.degree, self.coef0) != (3, 0):
+                raise ValueError('degree and coef0 are for a kernel that is named by a string, such as kernel="poly"')
+            gamma = self._numeric_gamma(Scaling.standard(X, weight)(X), weight)
+            return RBF(gamma).standardized(X, weight)
         return super()._given_kernel(X, weight)
 
     def _prepare(self, X: Array, y: Any, weight: Array, cost: Array) -> None:
         require_features(self.__sklearn_tags__().input_tags.pairwise, self.membership)
-        self.membership_ = memberships(X, y, self.membership, weight * (cost > 0))
+        named = isinstance(self.membership, str)
+        features = Scaling.standard(X, weight)(X) if named and self.kernel is None and self.kernels is None else X
+        self.membership_ = memberships(features, y, self.membership, counted := weight * (cost > 0))
+        automatic = 1 / float(np.average(self.membership_, weights=counted)) if named else 1.0
+        self.C_ = automatic if isinstance(self.C, str) and self.C == "auto" else self.C
         by_margin = isinstance(self.weights, str) and self.weights == "margin"
         super()._prepare(X, y, weight, cost * self.membership_ if by_margin else cost)
 

@@ -16,7 +16,7 @@ from optkm.arrays import Array
 from optkm.estimators.base import Task
 from optkm.estimators.learned_kernel import LearnedKernel
 from optkm.inputs import as_points, require_choice, require_number
-from optkm.kernels import Function, Kernel, Precomputed
+from optkm.kernels import RBF, Function, Kernel, Precomputed
 from optkm.kernels.samples import Samples
 from optkm.problems import PrincipalComponents
 from optkm.solvers import solve
@@ -27,7 +27,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
 
     Parameters
     ----------
-    tol : the relative gap of the sum of the eigenvalues. 0 means 1e-4. Natively, the scores are as good.
+    tol : the relative gap of the sum of the eigenvalues. 0 means 1e-4. Natively, it bounds each residual too.
     kernels, weights : as in `LearnedKernel`. Weights are by "alignment" if `fit` gets labels, and else "uniform".
     eigen_solver, iterated_power, random_state, copy_X, n_jobs : these have no effect
     """
@@ -83,7 +83,10 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
         self._predictor = problem.predictor(solution, max(self._n_features_out, 1))
         if self.fit_inverse_transform:
             self.X_transformed_fit_ = self._training_scores()
-            ridge = self.kernel_(self.X_transformed_fit_) + self.alpha * np.eye(len(X))
+            # A kernel object or a mixture may be tied to the features, so the scores get a kernel of their own.
+            tied = isinstance(self.kernel, Kernel) or hasattr(self, "kernels_")
+            self._inverse_kernel = RBF().standardized(self.X_transformed_fit_) if tied else self.kernel_
+            ridge = self._inverse_kernel(self.X_transformed_fit_) + self.alpha * np.eye(len(X))
             self.dual_coef_ = linalg.solve(ridge, X, assume_a="sym", overwrite_a=True)
 
     def _training_scores(self) -> Array:
@@ -102,4 +105,4 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
         """Points with about these scores, by kernel ridge regression."""
         if not self.fit_inverse_transform or not hasattr(self, "dual_coef_"):
             raise NotFittedError("inverse_transform needs an estimator that was fitted with fit_inverse_transform=True")
-        return self.kernel_(as_points(X), self.X_transformed_fit_) @ self.dual_coef_
+        return self._inverse_kernel(as_points(X), self.X_transformed_fit_) @ self.dual_coef_

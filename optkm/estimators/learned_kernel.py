@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from optkm.arrays import Array, dot
+from optkm.arrays import Array, dot, sample
 from optkm.estimators.evidence import Solutions
 from optkm.estimators.named_kernel import NamedKernel
 from optkm.inputs import as_codes, require_choice
-from optkm.kernels import Kernel, PNormT
+from optkm.kernels import Kernel, PNormT, Standardized
 from optkm.kernels.base import mixture
 from optkm.kernels.given import as_kernels
 from optkm.kernels.gram import Gram
 from optkm.problems import Alignment, EasyMKL, MultiKernelDual, Polarization
 from optkm.problems.mixing import checked_weights
+from optkm.scaling import Scaling
 from optkm.solvers import Solution, solve
 from optkm.weighting.criteria import proportional_weights, shares
 
@@ -25,6 +26,7 @@ DEFAULT_BANK = tuple(PNormT(p, v) for p in (1, 1.5, 2) for v in (0.5, 1, 2, 4))
 
 METHODS = ("alignment", "proportional", "polarization", "margin", "easymkl", "uniform")
 
+_SETTINGS = ("solver", "tol", "max_iter")  # the weights_params that go to `solve`
 _SAMPLE = 512  # rows that estimate a mixture's variance
 
 
@@ -35,7 +37,7 @@ class LearnedKernel(NamedKernel):
     ----------
     kernels : a list of kernels. By default they are twelve t kernels on standardised features.
     weights : how to learn the weights, or the weights themselves
-    weights_params : further arguments for the problem that learns them, such as `{"norm": 2}`
+    weights_params : further arguments for the problem that learns them, or its `solver`, `tol` and `max_iter`
 
     Attributes
     ----------
@@ -57,6 +59,10 @@ class LearnedKernel(NamedKernel):
 
     def _prepare(self, X: Array, y: Any, weight: Array, cost: Array) -> None:
         if self.kernels is None and self.weights is None:
+            if self.weights_params:
+                raise ValueError("weights_params are for a mixture; pass kernels= or weights= too")
+            for name in "kernels_", "kernel_weights_", "weights_solution_":
+                self.__dict__.pop(name, None)
             return super()._prepare(X, y, weight, cost)
         for name in "kernel", "degree", "gamma", "coef0":
             if getattr(self, name) != getattr(type(self), name):
@@ -69,11 +75,9 @@ class LearnedKernel(NamedKernel):
             dict(self.weights_params or {}),
         )
         if self.kernels is None:
-            standard = PNormT().standardized(X, weight)
-            kernels = tuple(standard.replace(kernel=kernel) for kernel in kernels)
-            options = (
-                {"affinity": standard} | options if isinstance(method, str) and method == "polarization" else options
-            )
+            kernels = _in_standard_units(DEFAULT_BANK, X, weight)
+            if isinstance(method, str) and method == "polarization":
+                options.setdefault("affinity", kernels[DEFAULT_BANK.index(PNormT())])
         self.kernels_ = list(kernels)
         self.weights_solution_: Solution | Solutions | None = None
         if isinstance(method, str):
@@ -87,13 +91,16 @@ class LearnedKernel(NamedKernel):
         if not isinstance(method, str):
             self.kernel_weights_ = checked_weights(method, len(kernels))
         else:
+            options = {name: value for name, value in options.items() if name not in _SETTINGS}
             self.kernel_weights_ = getattr(self, f"_by_{method}")(X, y, cost, **options)
         self.kernel_ = mixture(self.kernels_, self.kernel_weights_)
         if isinstance(method, str) and method != "margin":
             self.kernel_ = mixture(self.kernels_, self.kernel_weights_ / _variance(self.kernel_, X, cost))
 
     def _solved(self, problem: Any) -> Solution:
-        return solve(problem, tol=self.tol or 1e-4, max_time=self.max_time, verbose=bool(self.verbose))
+        settings: dict[str, Any] = {"tol": self.tol or 1e-4, "max_time": self.max_time, "verbose": self.verbose}
+        settings |= {name: value for name, value in (self.weights_params or {}).items() if name in _SETTINGS}
+        return solve(problem, **settings)
 
     def _weights_from(self, problem: Any) -> Array:
         self.weights_solution_ = solution = self._solved(problem)
@@ -113,6 +120,10 @@ class LearnedKernel(NamedKernel):
         return self._weights_from(Polarization(X, y, self.kernels_, sample_weight=cost, **options))
 
     def _by_margin(self, X: Array, y: Any, cost: Array, **options: Any) -> Array:
+        if options.get("norm") == np.inf:
+            return np.ones(len(self.kernels_))
+        if self.kernels is None:  # The margin favours a kernel for its variance, so the default ones get the same.
+            self.kernels_ = [1 / _variance(kernel, X, cost) * kernel for kernel in self.kernels_]
         return self._weights_from(
             MultiKernelDual(X, y, self.kernels_, sample_weight=cost, **self._margin_model() | options)
         )
@@ -127,10 +138,18 @@ class LearnedKernel(NamedKernel):
         return shares(np.sum([solution["distances"] for solution in solutions], axis=0))
 
 
+def _in_standard_units(kernels: Sequence[PNormT], X: Array, weight: Array) -> tuple[Kernel, ...]:
+    """On standardised features, shrunk to distances of about ½. Long ones would make K nearly the identity."""
+    standard = Scaling.standard(X, weight)
+    count = max(int(np.count_nonzero(standard.factor)), 1)
+    scalings = {k.p: Scaling(standard.centre, standard.factor / (2 * count ** (1 / k.p))) for k in kernels}
+    return tuple(Standardized(kernel, scalings[kernel.p]) for kernel in kernels)
+
+
 def _variance(kernel: Kernel, X: Array, weight: Array) -> float:
-    """trace(K_c) / n, from evenly spaced rows if there are many. It is 1 for a kernel that is constant."""
+    """trace(K_c) / n, from a sample of the rows if there are many. It is 1 for a kernel that is constant."""
     rows = np.flatnonzero(weight)
-    rows = rows[:: 1 + (len(rows) - 1) // _SAMPLE]
+    rows = rows[sample(len(rows), _SAMPLE)]
     gram, share = Gram.of(kernel, X[rows]), shares(weight[rows])
     variance = dot(share, gram.diagonal - gram.toarray() @ share)
     return variance if variance > 1e-12 * abs(gram.diagonal).max() else 1.0

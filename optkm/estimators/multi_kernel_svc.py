@@ -6,7 +6,7 @@ from optkm.estimators.base import Task
 from optkm.estimators.learned_kernel import LearnedKernel
 from optkm.estimators.svc import SVC
 from optkm.losses import Hinge, Loss
-from optkm.problems import KernelRisk
+from optkm.problems import KernelRisk, SVMDual
 
 
 class MultiKernelSVC(LearnedKernel, SVC):
@@ -27,7 +27,7 @@ class MultiKernelSVC(LearnedKernel, SVC):
         return {"C": self.C, "loss": self.loss}
 
     def formulate(self, data: Task) -> Any:
+        C = self._margin_model()["C"]
         if self.loss == Hinge():
-            return super().formulate(data)
-        model: dict[str, Any] = self._margin_model() | {"kernel": self.kernel_, "sample_weight": data.weight}
-        return KernelRisk(data.X, data.y, indefinite=self.indefinite, **model)
+            return SVMDual(data.X, data.y, self.kernel_, C, data.weight, self.indefinite)
+        return KernelRisk(data.X, data.y, self.loss, self.kernel_, C, data.weight, indefinite=self.indefinite)

@@ -94,7 +94,7 @@ class Continuous:
                 parameter, value = points[(P - N).argmax()], (P - N).max()
             tangents = N[-len(a) :] + slopes[-len(a) :] * (np.array([a, b]) - middle)
             bound = (P[: -len(a)].reshape(2, -1) - tangents).max(axis=0)
-            split = bound > value + self.error
+            split = (bound > value + self.error) & (len(a) < 512)  # A flat score would split without end.
             closed.append(np.c_[a, b, bound][~split])
             a, b = np.r_[a[split], middle[split]], np.r_[middle[split], b[split]]
         return Peak(float(parameter), float(value), np.vstack(closed))

@@ -31,12 +31,14 @@ class Alignment(Mixing):
 
     def __init__(self, X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> None:
         self.kernels, data = as_kernels(kernels), Labelled.of(X, y, sample_weight)
-        self.moments, self._n = Moments.of(Bank(self.kernels, data.X), data.codes, data.weight), len(data.kept)
+        products, noise = Moments.of(Bank(self.kernels, data.X), data.codes, data.weight, centred=True)
+        self._n = len(data.kept)
         # All work is on the cosines between the matrices, in x = u · ‖K_s‖ / ‖Y‖.
-        lengths = np.sqrt(self.moments.centred.diagonal())
+        lengths = np.sqrt(products.diagonal())
         lengths = np.where(lengths > 0, lengths, np.inf)
-        self._cosines, self._unit = self.moments.centred / lengths / lengths[:, None], lengths[-1] / lengths[:-1]
+        self._cosines, self._unit = products / lengths / lengths[:, None], lengths[-1] / lengths[:-1]
         self._M, self._a, self._size = self._cosines[:-1, :-1], self._cosines[-1, :-1], lengths[-1] ** 2
+        self._noise = 1e-14 + 2 * noise[:-1] / lengths[:-1]
         self._aligned = self._a.max() > 1e-12
 
     def __repr__(self) -> str:
@@ -68,7 +70,7 @@ class Alignment(Mixing):
         # The objective lies above its tangent plane. Near the optimum Σx is at most its reach times √|objective|.
         slack, norm = descent * self._reach() if descent else 0.0, float(x @ self._M @ x)
         dual = -(min(slack + math.sqrt(slack**2 + max(norm, 0)), 1) ** 2)  # An alignment is at most 1.
-        value, roundoff = float(self._size * primal), float(1e-14 * self._size * abs(x).sum())
+        value, roundoff = float(self._size * primal), float(self._size * (self._noise @ abs(x)))
         upper = value if infeasibility <= FEASIBLE else math.inf
         return Certificate(value, float(self._size * dual), upper, roundoff, float(infeasibility))
 

@@ -55,7 +55,7 @@ class PrincipalComponents(Problem):
 
     def _image(self, V: Array) -> Array:
         if not np.array_equal((last := self._last)[0], V):
-            self._last = last = V, self._form.times(V)
+            self._last = last = V.copy(), self._form.times(V)
         return last[1]
 
     def complete(self, point: Any) -> dict[str, Any]:
@@ -75,7 +75,12 @@ class PrincipalComponents(Problem):
         value, infeasibility = float(T.diagonal()[:r].sum()), float(abs(V.T @ V - np.eye(len(T))).max())
         if infeasibility > FEASIBLE:
             return Certificate(value, -math.inf, math.inf, 0.0, infeasibility)
-        residual = image - V @ T
+        # A spare vector helps only if its residual cannot lift it among the wanted ones.
+        residual, room = image - V @ T, T.diagonal()[:r].min() - T.diagonal()
+        useful = (np.arange(len(T)) < r) | (np.linalg.norm(residual, axis=0) <= np.maximum(room / 3, 1e-7 * value))
+        if not useful.all():
+            V, T = V[:, useful], T[np.ix_(useful, useful)]
+            residual = image[:, useful] - V @ T
         squares, axes = np.linalg.eigh(residual.T @ residual)
         R = np.sqrt(np.maximum(squares, 0))[:, None] * axes.T
         ceiling, evidence = self._ceiling(V, T, R) if len(T) < len(V) else (-abs(T).sum(), Convexity.PROVED)
@@ -102,11 +107,12 @@ class PrincipalComponents(Problem):
         ceiling = math.sqrt(max(total - (T**2).sum() - 2 * (R**2).sum(), 0))
         if self.space.convexity in (Convexity.PROVED, Convexity.CLIPPED):  # This one is exact at a low rank.
             ceiling = min(ceiling, self.gram.diagonal.sum() - means.sum() - T.trace())
-        if ceiling <= max(0.99 * wanted, self._noise):
+        level = max(wanted - 1.5 * np.linalg.norm(R, 2), wanted / 2)  # Below it, D lifts no spare vector so far.
+        if ceiling <= max(0.99 * level, self._noise):
             return ceiling, Convexity.PROVED
         if n > max(_ALWAYS_DENSE, 2 * len(T)):
-            found, likely = self._form.search(V, wanted)
-            if likely < wanted or found > wanted + self._noise or n > _LARGEST_DENSE:
+            found, likely = self._form.search(V, level)
+            if likely < level or found > wanted + self._noise or n > _LARGEST_DENSE:
                 return min(likely, ceiling), Convexity.TESTED
         D = self._form.toarray()
         D -= V @ (V.T @ D)

@@ -19,7 +19,7 @@ from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import Certificate
 from optkm.problems.formulation import Formulation
 from optkm.problems.machine import DualMachine
-from optkm.problems.mixing import Mixing
+from optkm.problems.mixing import Mixing, definite
 from optkm.problems.space import KernelSpace
 from optkm.weighting.criteria import shares
 
@@ -37,7 +37,9 @@ class EasyMKL(DualMachine, Mixing):
     def __init__(self, X: Any, y: Any, kernels: Any, lam: float = 0.5, sample_weight: Any = None) -> None:
         require_number("lam", lam, above=0, below=1)
         self.kernels, self.lam = as_kernels(kernels), float(lam)
-        super().__init__(KernelSpace(X, mixture(self.kernels, np.full(len(self.kernels), 2 - 2 * lam)), sample_weight))
+        total = mixture(self.kernels, np.full(len(self.kernels), 2 - 2 * lam))
+        with definite("the sum of the kernels"):
+            super().__init__(KernelSpace(X, total, sample_weight))
         self.classes, self.y = self.two_classes(y)
         self._y, self._bank = self.y[self.kept], Bank(self.kernels, self.gram.shared.X)
         curvature, box = 2 * lam / self.sample_weight[self.kept], (np.minimum(self._y, 0), np.maximum(self._y, 0))

@@ -11,8 +11,8 @@ from optkm.weighting import memberships
 class FuzzySVM(SVMDual):
     """The SVM with costs U = C · membership · sample_weight, so that samples far from their class count less.
 
-    `membership` is as in `optkm.weighting.memberships`; the attribute of that name has the values. Their mean is about
-    ½, so a fuzzy SVM at C is comparable to a plain one at C / 2. The rest is as for `SVMDual`.
+    `membership` is as in `optkm.weighting.memberships`; the attribute of that name has the values. Their mean is well
+    below 1, which lowers the effective C. The rest is as for `SVMDual`.
     """
 
     def __init__(

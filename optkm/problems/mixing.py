@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from optkm.arrays import Array
-from optkm.kernels import Kernel
+from optkm.kernels import IndefiniteKernelError, Kernel
 from optkm.kernels.base import mixture
 from optkm.problems.base import Point, Problem
 
@@ -30,6 +31,16 @@ class Mixing(Problem):
     def per_kernel(self, point: Any, name: str) -> Array:
         """A candidate's variable that has a number for each kernel, checked and copied."""
         return _numbers(point.get(name, []) if isinstance(point, Mapping) else point, len(self.kernels), name)
+
+
+@contextmanager
+def definite(kernel: object) -> Iterator[None]:
+    """Refuse an indefinite kernel without offering ways on, because weights that are learned by margin have none."""
+    try:
+        yield
+    except IndefiniteKernelError as error:
+        message = f"{kernel} has the eigenvalue {error.eigenvalue:.6g} here, but this method needs definite kernels"
+        raise IndefiniteKernelError(message, error.eigenvalue) from None
 
 
 def checked_weights(weights: Any, count: int) -> Array:

@@ -14,7 +14,7 @@ from optkm.arrays import Array
 from optkm.forms import MixtureQP
 from optkm.forms.mixture_qp import dual_norm, normalised, p_norm
 from optkm.inputs import as_codes, as_points, as_targets, as_vector, as_weights, memory_objection, require_number
-from optkm.kernels import Convexity, IndefiniteKernelError, Kernel, Scaled
+from optkm.kernels import Convexity, Kernel, Scaled
 from optkm.kernels.bank import Bank
 from optkm.kernels.base import mixture
 from optkm.kernels.given import as_kernels
@@ -23,7 +23,7 @@ from optkm.losses import Hinge, Loss
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
 from optkm.problems.formulation import Formulation
-from optkm.problems.mixing import Mixing, checked_weights
+from optkm.problems.mixing import Mixing, checked_weights, definite
 from optkm.problems.risk import KernelRisk
 from optkm.problems.space import CVXPY_BYTES, KernelSpace
 from optkm.weighting import memberships
@@ -105,21 +105,16 @@ class MultiKernelDual(Mixing):
         if codes.max() == 1:
             return [(rows, codes == 1)]
         if self.weights is not None:
-            raise ValueError(f"fixed weights take two classes, but y has {codes.max() + 1}; MultiKernelSVC takes more")
+            raise ValueError("fixed weights and norm=inf take two classes; MultiKernelSVC takes more")
         pairs = ((rows[(codes == a) | (codes == b)], a) for a, b in combinations(range(codes.max() + 1), 2))
         return [(members, codes[members] == a) for members, a in pairs]
 
     def _judge(self) -> Convexity:
         samples, found = Samples.of(self._X, self._weight), []
         for kernel, weight in zip(self.kernels, self._first_weights, strict=True):
-            try:
+            with definite(kernel):
                 proved = not weight or kernel.is_psd(self._X.shape[1])
                 found.append(Convexity.PROVED if proved else samples.gram(kernel)[1].convexity)
-            except IndefiniteKernelError as error:
-                message = f"{kernel!r} has the eigenvalue {error.eigenvalue:.6g} on these data, and learning by margin "
-                raise IndefiniteKernelError(
-                    message + "needs definite kernels; leave it out", error.eigenvalue
-                ) from None
         return max(found, key=list(Convexity).index)
 
     def _at(self, weights: Array) -> list[KernelRisk]:

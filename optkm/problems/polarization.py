@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from optkm.arrays import Array
+from optkm.arrays import Array, sample
 from optkm.forms import WeightedScores
 from optkm.forms.scores import Continuous, Listed, Peak
 from optkm.inputs import require_choice, require_count, require_number
@@ -183,7 +183,7 @@ def _tuned_parameter(kernel: Kernel, ranges: dict[str, Any]) -> str | None:
 
 def _median(distance: Kernel, data: Labelled) -> float:
     """The median of the distances that are not zero, among up to 256 samples."""
-    some = slice(None, None, 1 + (len(data.X) - 1) // 256)
+    some = sample(len(data.X), 256)
     values, weight = distance(data.X[some]).ravel(), np.outer(data.weight[some], data.weight[some]).ravel()
     if not (apart := values > 0).any():
         return 1.0

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from optkm.arrays import Array
+from optkm.arrays import Array, sample
 from optkm.compiled.threads import single_blas
 from optkm.forms import Eigenproblem
 from optkm.inputs import require_memory
@@ -30,12 +30,12 @@ def leading_vectors(form: Eigenproblem, start: Array | None, run: Run) -> Iterat
         yield linalg.eigh(form.toarray(), overwrite_a=True, driver="evd")[1][:, ::-1].copy()
         return
     with single_blas:
-        block, target = _sketch(form, width), max(run.tol**2 / 100, 1e-17)  # A vector's error is the root of the gap.
+        block, target = _sketch(form, width), max(run.tol**2 / 4, 1e-17)  # A vector's error is the root of the gap.
     if start is not None:
         block[:, : min(width, start.shape[1])] = start[:, :width]
     noise = form.rough_noise
-    for _ in range(100):
-        dtype: Any = np.float32 if 0 < noise < np.inf else np.float64
+    for restarts in range(30):
+        dtype: Any = np.float32 if 0 < noise < np.inf and restarts < 3 else np.float64
         for basis, image, projected in form.krylov(block, np.empty((n, 0)), _DEPTH, dtype):
             with single_blas:
                 values, axes = (part[..., ::-1] for part in np.linalg.eigh(projected))
@@ -43,7 +43,8 @@ def leading_vectors(form: Eigenproblem, start: Array | None, run: Run) -> Iterat
                 misses = np.linalg.norm(image @ axes[:, :r] - vectors[:, :r] * values[:r], axis=0)
             run.iterations += 1
             run.record(gap := _estimated_gap(values, misses, width))
-            too_rough = dtype is np.float32 and not _estimated_gap(values, np.full(r, noise), width) < max(gap, target)
+            floor = _estimated_gap(values, np.full(r, 3 * noise), width) if dtype is np.float32 else 0.0
+            too_rough = floor >= max(gap, target)
             if (done := gap <= target) or too_rough or run.limit:
                 break
         if run.limit or (done and not too_rough):
@@ -55,16 +56,16 @@ def leading_vectors(form: Eigenproblem, start: Array | None, run: Run) -> Iterat
 
 
 def _estimated_gap(values: Array, misses: Array, width: int) -> float:
-    """An eigenvalue is off by its squared residual over its distance from those that are left out."""
-    wanted = values[: len(misses)]
-    errors = misses**2 / np.maximum(wanted - values[width - 1], misses + 1e-300)
-    return float(errors.sum() / (abs(wanted).sum() + 1e-300))
+    """The largest squared error of a vector: its residual over its distance from the eigenvalues that are left out."""
+    wanted = abs(values[: len(misses)])
+    distances = np.maximum(wanted - values[width - 1], wanted / 100) + 1e-300
+    return float(min((np.maximum(misses - 1e-13 * wanted[0], 0) / distances).max(), 1) ** 2)
 
 
 def _sketch(form: Eigenproblem, width: int) -> Array:
     """Eigenvectors of a sample, extended to all points. That saves about two products with the whole matrix."""
     rng = np.random.default_rng(0)
-    rows = np.sort(rng.permutation(len(form))[: max(4 * width, int(2 * len(form) ** 0.5))])
+    rows = sample(len(form), max(4 * width, int(2 * len(form) ** 0.5)))
     vectors = np.linalg.eigh(Eigenproblem(form.gram.take(rows), width).toarray())[1][:, : -width - 1 : -1]
     block = form.gram.times(vectors - vectors.mean(axis=0), rows)
     block -= block.mean(axis=0)

@@ -9,6 +9,7 @@ import numpy as np
 
 from optkm.arrays import Array
 from optkm.forms import WeightedScores
+from optkm.forms.scores import Listed
 from optkm.problems import Point, Problem
 from optkm.solvers.protocol import Run, form_objection
 from optkm.weighting.criteria import shares
@@ -29,7 +30,7 @@ class AugmentedLagrangian:
         form, recover, embed = problem.lower()
         m, size = len(form.scores), max(abs(score.peak.value) for score in form.scores) + form.strength or 1.0
         # A degree has no gradient, so it starts at its best value. The others start in the middle of their range.
-        middle = [s.on_a_grid() if len(s.parameters) != 2 else s.nearest(s.parameters.mean()) for s in form.scores]
+        middle = [s.peak.parameter if isinstance(s, Listed) else s.parameters.mean() for s in form.scores]
         weights, theta = (np.full(m, 1 / m), np.array(middle)) if run.start is None else embed(run.start)
         multiplier, step = 0.0, 1.0
 

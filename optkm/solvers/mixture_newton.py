@@ -40,7 +40,7 @@ class _Iterate(NamedTuple):
 def newton_on_weights(
     form: MixtureQP, start: tuple[Array, Sequence[Array]] | None, run: Run, inner: Inner
 ) -> Iterator[tuple[Array, Sequence[Array]]]:
-    """Yield points whose gap is within the tolerance, and at the end the last one."""
+    """Yield points whose gap is within the tolerance, and at the end the best one."""
     tol, accuracy, damping, stiffness = run.tol, 1e-3, 0.1, 0.0
     centres: Sequence[Array] = ()
 
@@ -50,7 +50,12 @@ def newton_on_weights(
 
         def one(k: int) -> Array:
             part = Run(accuracy, max_time=run.time_left)
-            return next(inner(qps[k], None if starts is None else starts[k], part))
+            qp, found = qps[k], list[tuple[float, int, Array]]()
+            for x in inner(qp, None if starts is None else starts[k], part):
+                found.append((_gap(qp, x), len(found), x))
+                if found[-1][0] <= 2 * max(accuracy, run.tol / 50) * abs(qp.objective(x, qp.residual(x))) or part.limit:
+                    break
+            return min(found)[2]
 
         xs = parallel_map_in_turns(one, range(len(qps)))
         run.iterations += 1
@@ -58,27 +63,30 @@ def newton_on_weights(
         return _Iterate(weights, qps, xs, value, sum(_gap(qp, x) for qp, x in zip(plain, xs, strict=True)))
 
     here = solve(normalised(np.ones(form.size) if start is None else start[0], form.norm), start and start[1])
-    best, stalls = np.inf, 0
+    best, mark, stalls, solved_to = (np.inf, here), np.inf, 0, accuracy
     while stalls < 60 and tol > 1e-16:
         products = form.products(here.xs)
         q = np.sum([np.einsum("si,i->s", rows, x) for rows, x in zip(products, here.xs, strict=True)], axis=0)
         regret, size = (dual_norm(q, form.norm) - here.weights @ q) / 2, abs(here.value) + 1e-300
         run.record(gap := min((regret + here.gap) / size, 1.0))
+        best = (gap, here) if gap <= best[0] else best
         if run.limit or not here.value:
             break
         if gap <= 0.9 * tol:
             yield here.weights, here.xs
             tol /= 4
-        best, stalls = (gap, 0) if gap < 0.7 * best else (best, stalls + 1)
+        mark, stalls = (gap, 0) if gap < 0.7 * mark else (mark, stalls + 1)
         # The regret follows the error in x. That is about the QPs' gap at a kink, but its root if they are smooth.
         smooth = any(qp.curvature.any() for qp in here.qps)
         accuracy = min(accuracy, max(gap**2 / 100, 1e-15) if smooth else max(min(gap**2, gap / 100), tol / 50))
+        noise = sum(qp.gram.rounding(x) * dot(abs(x), qp.gram.lengths) for qp, x in zip(here.qps, here.xs, strict=True))
+        accuracy = max(accuracy, noise / size)
         if stalls and stalls % 8 == 0:
             stiffness = stiffness / 10 if stiffness else 1e-3
         if stiffness and (not centres or regret < here.gap):
             centres, damping = here.xs, min(damping, 1.0)
-        if centres is here.xs or (not centres and 10 * regret < here.gap):
-            here = solve(here.weights, here.xs)
+        if centres is here.xs or (not centres and 10 * regret < here.gap and accuracy < solved_to):
+            here, solved_to = solve(here.weights, here.xs), accuracy
             continue
         curvature = sum(_curvature(*own) for own in zip(here.qps, here.xs, products, strict=True))
         for _ in range(12):
@@ -88,8 +96,8 @@ def newton_on_weights(
             damping = max(damping * (0.1 if gained > 0.6 * promised else 1 if gained > 0.2 * promised else 8), 1e-9)
             if gained > 0 or run.limit:
                 break
-        here = trial
-    yield here.weights, here.xs
+        here = trial if gained > 0 else here
+    yield best[1].weights, best[1].xs
 
 
 def _proximal(qp: BoxQP, centre: Array, stiffness: float) -> BoxQP:

@@ -51,7 +51,7 @@ def solve(
     require_problem(problem)
     solution = attempt(problem, as_solver(solver, problem), run, start)
     if not solution.status.settled:
-        warnings.warn(solution.message, ConvergenceWarning, stacklevel=2)
+        warnings.warn(f"{type(problem).__name__}: {solution.message}", ConvergenceWarning, stacklevel=2)
     return solution
 
 

@@ -18,7 +18,7 @@ from optkm.kernels.bank import Bank
 from optkm.kernels.given import as_kernels
 from optkm.weighting.curves import polarizations
 from optkm.weighting.labelled import Labelled
-from optkm.weighting.moments import Moments, cosines
+from optkm.weighting.moments import Moments
 
 
 def _listed(kernels: Any) -> Sequence[Kernel]:
@@ -29,9 +29,11 @@ def _like(kernels: Any, values: Array) -> Any:
     return float(values[0]) if callable(kernels) else values
 
 
-def _moments(X: Any, y: Any, kernels: Any, sample_weight: Any) -> Moments:
+def _cosines(X: Any, y: Any, kernels: Any, sample_weight: Any, *, centred: bool) -> Any:
     data = Labelled.of(X, y, sample_weight)
-    return Moments.of(Bank(_listed(kernels), data.X), data.codes, data.weight)
+    return _like(
+        kernels, Moments.of(Bank(_listed(kernels), data.X), data.codes, data.weight, centred=centred).cosines()
+    )
 
 
 def _local(X: Any, y: Any, kernels: Any, sample_weight: Any, affinity: Kernel | None) -> Any:
@@ -40,12 +42,12 @@ def _local(X: Any, y: Any, kernels: Any, sample_weight: Any, affinity: Kernel | 
 
 def alignment(X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> Any:
     """⟨K, Y⟩ / (‖K‖ ‖Y‖). It rewards a constant offset in K, which an SVM ignores."""
-    return _like(kernels, cosines(_moments(X, y, kernels, sample_weight).raw))
+    return _cosines(X, y, kernels, sample_weight, centred=False)
 
 
 def centered_alignment(X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> Any:
     """The alignment of the centred K and Y, and 0 for a constant kernel."""
-    return _like(kernels, cosines(_moments(X, y, kernels, sample_weight).centred))
+    return _cosines(X, y, kernels, sample_weight, centred=True)
 
 
 def polarization(X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> Any:

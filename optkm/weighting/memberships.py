@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg
+from sklearn.utils.multiclass import type_of_target
 
 from optkm.arrays import Array
 from optkm.inputs import as_labels, as_points, as_vector, require_choice
@@ -34,12 +35,12 @@ def memberships(
     feature_weights : the diagonal of W, in place of ReliefF's
     """
     if not isinstance(membership, str):
-        X = as_points(X)
-        given = as_vector(
-            membership(X, as_labels(y, len(X))) if callable(membership) else membership, len(X), "membership"
-        )
+        labels = as_labels(y, len(X := as_points(X)))
+        given = as_vector(membership(X, labels) if callable(membership) else membership, len(X), "membership")
         if given.min() < 0:
             raise ValueError(f"membership must not be negative, but it is {given.min()} at position {given.argmin()}")
+        if type_of_target(labels) != "continuous" and (empty := set(labels) - set(labels[given > 0])):
+            raise ValueError(f"membership is zero for every sample of the class {min(empty)}")
         return given
     require_choice("membership", membership, KINDS)
     if feature_weights is not None and membership != KINDS[0]:
@@ -49,7 +50,8 @@ def memberships(
     for rows in (members := data.members()):
         offsets = Z[rows] - Z[rows[0]]  # Equal rows then have a radius of exactly zero.
         distance = np.linalg.norm(offsets - np.average(offsets, axis=0, weights=data.weight[rows]), axis=1)
-        values.append(1 - distance / ((1 + _SLACK) * distance.max() or 1.0))
+        telling = np.ptp(distance) > 1e-9 * distance.max()  # In a class of one or two, no sample is the odd one out.
+        values.append(1 - distance / ((1 + _SLACK) * distance.max()) if telling else np.ones(len(rows)))
     out = np.zeros(len(data.kept))
     out[np.flatnonzero(data.kept)[np.concatenate(members)]] = np.concatenate(values)
     return out

@@ -7,39 +7,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optkm.arrays import Array, Index
+from optkm.arrays import Array, Index, sample
 from optkm.compiled.jit import entry
 from optkm.compiled.threads import out_of_turn
 from optkm.kernels.bank import Bank
+from optkm.kernels.gram import EPSILON
 
 
 class Moments(NamedTuple):
     """The matrices are the kernels' and, last, Y, which is +1 for equal labels and -1 otherwise."""
 
-    raw: Array  # ⟨K_s, K_t⟩
-    centred: Array  # ⟨H K_s H, H K_t H⟩; exactly zero for a matrix that is constant to within rounding
-    row_means: Array  # (matrix, sample)
+    products: Array  # exactly zero for a centred matrix that vanishes to within rounding
+    noise: Array  # the length of each matrix's rounding error
 
     @classmethod
-    def of(cls, bank: Bank, codes: Index, weight: Array) -> Moments:
-        # Without a typical value of each matrix, centring cancels far fewer digits.
+    def of(cls, bank: Bank, codes: Index, weight: Array, *, centred: bool) -> Moments:
         m, n, total = len(bank) + 1, len(codes), weight.sum()
-        some = np.arange(0, n, 1 + n // 16)
-        shift = np.append(bank.finite(bank.block(some, some)).mean(axis=(1, 2)), 0.0)
-        visit = partial(out_of_turn, _add_block, codes, weight, shift)
-        products, rows = bank.stream(visit, (m, m), (m, n), spare=1)
-        bank.finite(np.c_[products.diagonal(), rows])
-        products, sums = products + np.tril(products, -1).T, np.einsum("si,i->s", rows, weight)
-        raw = products + np.outer(shift, sums) + np.outer(sums + shift * total**2, shift)
-        centred = products - 2 * np.einsum("si,ti->st", rows * weight, rows) / total + np.outer(sums, sums) / total**2
-        varies = centred.diagonal() > 1e-14 * products.diagonal() + 1e-28 * raw.diagonal()
-        return cls(raw, centred * np.outer(varies, varies), rows / total + shift[:, None])
+        # Centring ignores any s_i + s_j. Without a rough guess at those effects, it would cancel twice the digits.
+        shift, rows = np.zeros((m, n)), bank.finite(bank.block(some := sample(n, 8), np.arange(n)))
+        if centred:
+            shift[:-1] = rows.mean(axis=1) - rows[:, :, some].mean(axis=(1, 2))[:, None] / 2
+        products, sums = bank.stream(partial(out_of_turn, _add_block, codes, weight, shift), (m, m), (m, n), spare=1)
+        bank.finite(np.c_[products.diagonal(), sums])
+        products += np.tril(products, -1).T
+        noise = EPSILON * total * np.sqrt(np.append((rows**2).mean(axis=(1, 2)), 0))
+        if centred:
+            grand, floor = np.einsum("si,i->s", sums, weight), 1e-14 * products.diagonal() + (8 * noise) ** 2
+            products += np.outer(grand, grand) / total**2 - 2 * np.einsum("si,ti->st", sums * weight, sums) / total
+            products *= np.outer(varies := products.diagonal() > floor, varies)
+        return cls(products, noise)
 
-
-def cosines(products: Array) -> Array:
-    """The cosine between each kernel's matrix and Y, and 0 for a matrix that is zero."""
-    lengths = np.sqrt(products.diagonal())
-    return products[-1, :-1] / np.where(lengths[:-1] > 0, lengths[:-1] * lengths[-1], np.inf)
+    def cosines(self) -> Array:
+        """The cosine between each kernel's matrix and Y, and 0 for a matrix that is zero."""
+        lengths = np.sqrt(self.products.diagonal())
+        return self.products[-1, :-1] / np.where(lengths[:-1] > 0, lengths[:-1] * lengths[-1], np.inf)
 
 
 @entry
@@ -53,9 +54,15 @@ def _add_block(
         for j in range(width):
             block[layers - 1, i, j] = 1.0 if others[j] == code else -1.0
         for s in range(layers):
-            values, columns, typical, total = block[s, i], rows[s, left:], shift[s], 0.0
+            values, columns, effects, effect, total = (
+                block[s, i],
+                rows[s, left:],
+                shift[s, left:],
+                shift[s, top + i],
+                0.0,
+            )
             for j in range(width):
-                values[j] -= typical
+                values[j] -= effect + effects[j]
                 weighted[j] = values[j] * weights[j]
                 total += weighted[j]
             rows[s, top + i] += total
