@@ -12,8 +12,27 @@ from gram import gram
 from llvmlite import binding
 from mixtures import mixtures, mkl, pca, relief
 from startup import startup
+from surfaces import kernel_smooth, qsmpm, qssvm, smooth
 
-SUITES = {suite.__name__: suite for suite in (svc, gram, solve, parts, others, mkl, mixtures, relief, pca, startup)}
+SUITES = {
+    suite.__name__: suite
+    for suite in (
+        svc,
+        gram,
+        solve,
+        parts,
+        others,
+        mkl,
+        mixtures,
+        relief,
+        pca,
+        qsmpm,
+        qssvm,
+        smooth,
+        kernel_smooth,
+        startup,
+    )
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", default=list(SUITES), help=f"any of {', '.join(SUITES)} (default: all)")

@@ -8,16 +8,23 @@ from sklearn.preprocessing import scale
 from optkm.kernels import RBF, Linear, PNormT
 from optkm.losses import EpsilonInsensitive, Pinball, Squared
 from optkm.problems import (
+    MPM,
+    QSMPM,
+    QSSVM,
     Alignment,
+    Biased,
     EasyMKL,
     FuzzySVM,
     KernelRisk,
+    MinimumError,
     MultiKernelDual,
     NuSVMDual,
     OneClassDual,
     Polarization,
     PrincipalComponents,
     Problem,
+    SmoothSVM,
+    SparseMPM,
     SVMDual,
 )
 
@@ -30,6 +37,8 @@ def builtin_problems() -> dict[str, Problem]:
     wine = scale(X), y == 1
     X, y = datasets.load_diabetes(return_X_y=True)
     diabetes = scale(X[:200]), scale(y[:200])
+    X, y = datasets.load_iris(return_X_y=True)
+    iris = scale(X[50:]), y[50:]
     few, bank = (wine[0][::2], wine[1][::2]), [PNormT(), RBF(), Linear().normalized()]
     return {
         "SVM on breast cancer": SVMDual(*cancer, RBF()),
@@ -50,4 +59,14 @@ def builtin_problems() -> dict[str, Problem]:
         ),
         "EasyMKL on wine": EasyMKL(*wine, bank),
         "Kernel PCA on a quarter of wine": PrincipalComponents(wine[0][::4], PNormT(), 3),
+        "Linear MPM on breast cancer": MPM(*cancer),
+        "Kernel MPM on iris": MPM(*iris, RBF()),
+        "QSMPM on wine": QSMPM(*wine),
+        "Biased and robust QSMPM on iris": QSMPM(*iris, goal=Biased(0.8), mean_error=0.1, covariance_error=0.01),
+        "Minimum-error QSMPM on iris": QSMPM(*iris, goal=MinimumError(0.7)),
+        "Sparse QSMPM on iris": SparseMPM(*iris),
+        "QSSVM on wine": QSSVM(*wine),
+        "Hard-margin QSSVM on wine": QSSVM(*wine, C=math.inf),
+        "Smooth SVM on breast cancer": SmoothSVM(*cancer),
+        "Reduced kernel smooth SVM on iris": SmoothSVM(*iris, "t3", kernel=RBF(), basis=10),
     }

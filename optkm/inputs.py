@@ -17,10 +17,13 @@ from optkm.arrays import Array, Index, read_only
 _LARGEST = sys.float_info.max
 
 
-def as_points(X: Any, name: str = "X", *, copy: bool = False) -> Array:
-    """A finite, C-ordered float64 matrix, as a read-only view."""
+def as_points(X: Any, name: str = "X", *, copy: bool = False, keep_sparse: bool = False) -> Any:
+    """A finite, C-ordered float64 matrix, as a read-only view. A sparse one is made dense, or else a new CSR array."""
     if not is_clean(X):
         X = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name=name)
+        if sparse.issparse(X) and keep_sparse:
+            (X := sparse.csr_array(X, copy=True)).sum_duplicates()
+            return X
         if sparse.issparse(X):
             require_memory(8 * prod(X.shape), f"a dense copy of the sparse {name}", "select fewer features")
             X = X.toarray()
@@ -33,14 +36,14 @@ def is_clean(X: Any) -> bool:
     return plain and bool(np.isfinite(X).all())
 
 
-def as_vector(values: Any, n: int, name: str) -> Array:
+def as_vector(values: Any, n: int, name: str, each: str = "samples") -> Array:
     """A new float64 array of n finite numbers."""
     try:
         vector = np.array(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numbers: {error}") from error
     if vector.shape != (n,):
-        raise ValueError(f"{name} must have one value for each of the {n} samples, but its shape is {vector.shape}")
+        raise ValueError(f"{name} must have one value for each of the {n} {each}, but its shape is {vector.shape}")
     if not np.isfinite(vector).all():
         raise ValueError(f"{name} contains NaN or infinity, first at position {np.argmin(np.isfinite(vector))}")
     return vector

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optkm.arrays import Array
+from optkm.arrays import Array, Index, read_only
+from optkm.compiled.jit import entry
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,11 +18,27 @@ class Scaling:
     factor: Array
 
     @classmethod
-    def standard(cls, X: Array, weight: Array) -> Scaling:
-        """To mean 0 and variance 1. A feature that is constant to within rounding becomes 0."""
-        centre = np.average(X, axis=0, weights=weight)
-        deviation = np.sqrt(np.average((X - centre) ** 2, axis=0, weights=weight))
+    def standard(cls, X: Array, weight: Array, rows: Index | None = None) -> Scaling:
+        """To mean 0 and variance 1 over some rows, or all. A feature that is constant to within rounding becomes 0."""
+        rows = np.arange(len(X)) if rows is None else rows
+        centre, deviation = _moments(read_only(np.ascontiguousarray(X)), rows, weight / weight.sum())
         return cls(centre, 1 / np.where(deviation > 1e-13 * abs(centre), deviation, np.inf))
 
     def __call__(self, X: Array) -> Array:
         return (X - self.centre) * self.factor
+
+
+@entry
+def _moments(X: Array, rows: Index, shares: Array) -> tuple[Array, Array]:
+    """Each feature's mean and deviation. Sums are taken about a first guess, so a constant feature gives exactly 0."""
+    centre, shift, square = X[rows[shares.argmax()]].copy(), np.zeros(X.shape[1]), np.zeros(X.shape[1])
+    for _ in range(2):
+        shift.fill(0.0)
+        square.fill(0.0)
+        for t in range(len(rows)):
+            point, share = X[rows[t]], shares[t]
+            for k in range(len(centre) if share else 0):
+                shift[k] += share * (point[k] - centre[k])
+                square[k] += share * (point[k] - centre[k]) ** 2
+        centre += shift
+    return centre, np.sqrt(square)

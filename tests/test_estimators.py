@@ -1,6 +1,7 @@
 """What every estimator owes scikit-learn, and what a user's own gets from one method."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import optkm
 from optkm.kernels import RBF, Kernel
 from optkm.losses import Loss, Pinball, Quantile
-from optkm.problems import KernelRisk
+from optkm.problems import KernelRisk, MinimumError
 
 
 class PinballSVC(optkm.Classifier):
@@ -57,6 +58,13 @@ def expected_failures(estimator):
         optkm.KernelPCA(),
         optkm.KernelPCA(2, weights="uniform"),
         optkm.ReliefF(),
+        optkm.MPMClassifier(),
+        optkm.MPMClassifier(kernel="rbf"),
+        optkm.QSMPMClassifier(),
+        optkm.QSMPMClassifier(goal=MinimumError()),
+        optkm.QSSVC(),
+        optkm.SmoothSVC(),
+        optkm.SmoothSVC(kernel="rbf"),
         PinballSVC(),
         LossRegressor(),
     ],
@@ -68,7 +76,9 @@ def test_scikit_learns_checks(estimator, check):
     ):  # It compares predictions to seven digits.
         estimator = clone(estimator).set_params(tol=1e-10)
         estimator.set_params(**{"nu": 0.2} if isinstance(estimator, optkm.NuSVC) else {})  # 0.5 is infeasible there.
-    check(estimator)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*Stopped by max_iter")  # One check sets a limit of its own.
+        check(estimator)
 
 
 @pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "OneClassSVM"])

@@ -148,14 +148,13 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     return results
 
 
-def parallel_range(function: Callable[[int, int], object], count: int, nanoseconds: float) -> None:
-    """Call `function(start, stop)` on slices that cover `range(count)`, a job of about this duration."""
+def parallel_range(function: Callable[[int, int], Result], count: int, nanoseconds: float) -> list[Result]:
+    """`function(start, stop)` of slices that cover `range(count)`, a job of about this duration."""
     if nanoseconds < _WORTH_A_THREAD or (nanoseconds < _LONGEST_CALL / 10 and getattr(_mine, "turn", None)):
-        out_of_turn(function, 0, count)
-        return
+        return [out_of_turn(function, 0, count)]
     # Several slices for each thread even out their loads, once the job is long enough to pay for the calls.
     slices = THREADS * min(4, 1 + int(nanoseconds / (10 * _WORTH_A_THREAD)))
     slices = max(1, min(count, max(slices, int(nanoseconds / _LONGEST_CALL))))
-    out_of_turn(
+    return out_of_turn(
         parallel_map, lambda ends: function(*ends), list(pairwise(count * k // slices for k in range(slices + 1)))
     )

@@ -20,10 +20,9 @@ from optkm.compiled.threads import parallel_map_in_turns
 from optkm.estimators.evidence import Solutions
 from optkm.inputs import as_points, as_weights, is_clean, require_number
 from optkm.kernels import Precomputed
-from optkm.kernels.expansion import Expansion, predictor_of
 from optkm.kernels.samples import Samples
 from optkm.parameters import changed
-from optkm.problems import KernelMachine, Problem
+from optkm.problems import Machine, Problem
 from optkm.solvers import Solution, Solver, Status
 from optkm.solvers.native import Native
 from optkm.solvers.solve import as_solver, attempt, checked_run
@@ -70,7 +69,7 @@ class Estimator(_Fields, ABC):
         _solutions: Sequence[Solution] = ()
 
     @abstractmethod
-    def formulate(self, data: Task) -> KernelMachine:
+    def formulate(self, data: Task) -> Machine:
         """The problem for one task."""
 
     def set_params(self, **params: Any) -> Self:
@@ -116,9 +115,14 @@ class Estimator(_Fields, ABC):
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
                 return X
-        points = as_points(X)
+        points = as_points(X, keep_sparse=self._keeps_sparse)
         validate_data(self, X if hasattr(X, "columns") else points, y, reset=reset, skip_check_array=True)
         return points
+
+    @property
+    def _keeps_sparse(self) -> bool:
+        """Whether the problems take sparse X. If not, it is made dense."""
+        return False
 
     def _prepare(self, X: Array, y: Any, weight: Array, cost: Array) -> None:
         """Learn from all training rows whatever `formulate` needs. `cost` is the weight times the class weight."""
@@ -136,11 +140,11 @@ class Estimator(_Fields, ABC):
         self.n_iter_ = self.solution_.iterations
         self._describe(X)
 
-    def _problem(self, task: Task) -> KernelMachine:
+    def _problem(self, task: Task) -> Machine:
         problem = self.formulate(task)
-        if not isinstance(problem, KernelMachine):
+        if not isinstance(problem, Machine):
             raise TypeError(f"formulate must return a problem that predicts, such as a KernelRisk, not {problem!r}")
-        if not task.X.contains(problem.space.samples):
+        if not task.X.contains(problem.samples):
             raise ValueError(
                 "formulate must give its problem rows of data.X as they are, because new points reach the kernel "
                 "unchanged; transform the features in a Pipeline, or select some with kernel.on(columns)"
@@ -155,7 +159,7 @@ class Estimator(_Fields, ABC):
         resumes = self.warm_start and self.__sklearn_is_fitted__() and self._sizes == list(sizes)
         first = self._problem(tasks[0])
 
-        def solve_task(number: int) -> tuple[Solution, Expansion]:
+        def solve_task(number: int) -> tuple[Solution, Any]:
             task = tasks[number]
             problem = self._problem(task) if number else first
             max_time = None if self.max_time is None else max(0.0, self.max_time - (perf_counter() - began))
@@ -165,13 +169,13 @@ class Estimator(_Fields, ABC):
             solution = attempt(problem, self._solver(problem), run, start)
             if solution.status == Status.INFEASIBLE:
                 raise ValueError(f"{problem!r} is infeasible{task.name and ' for ' + task.name}: {solution.message}")
-            return solution, problem.expansion(solution)
+            return solution, problem.function(solution)
 
         numbers = range(len(tasks))
         threaded = max(sizes) >= _WORTH_THREADS and first.concurrent and isinstance(self._solver(first), Native)
-        solutions, expansions = zip(*(parallel_map_in_turns if threaded else map)(solve_task, numbers), strict=True)
+        solutions, functions = zip(*(parallel_map_in_turns if threaded else map)(solve_task, numbers), strict=True)
         self._sizes, self._solutions = list(sizes), Solutions(solutions)
-        self._predictor = predictor_of(expansions)
+        self._predictor = functions[0].together(functions)
         self.solution_ = solutions[0] if len(solutions) == 1 else self._solutions
         self.n_iter_ = np.array([solution.iterations for solution in solutions])
         if short := sum(not solution.status.settled for solution in solutions):

@@ -28,12 +28,12 @@ class Classifier(ClassifierMixin, Estimator):
         require_choice("decision_function_shape", self.decision_function_shape, STRATEGIES)
         if self.multiclass == "ovr" and self.decision_function_shape == "ovo":
             raise ValueError('decision_function_shape="ovo" needs the pairs that multiclass="ovo" trains')
-        y = as_labels(y, len(X))
+        y = as_labels(y, X.shape[0])
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
         classes = np.unique(y)
         codes = classes.searchsorted(y)
-        given = as_weights(sample_weight, len(X))
+        given = as_weights(sample_weight, len(y))
         factors = self._class_weights(classes, codes, given)
         weight = given * factors[codes]
 

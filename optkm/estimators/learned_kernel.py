@@ -46,6 +46,7 @@ class LearnedKernel(NamedKernel):
     weights_solution_ : the evidence for the weights, or None if they were not optimised
     """
 
+    indefinite: str = "raise"
     kernels: Sequence[Any] | None = None
     weights: Any = None
     weights_params: dict[str, Any] | None = None

@@ -16,6 +16,7 @@ from optkm.solvers.native import Native
 class LibsvmStyle(NamedKernel):
     """An estimator with support vectors."""
 
+    indefinite: str = "raise"
     shrinking: bool = True
 
     def _solver(self, problem: Problem) -> Solver:

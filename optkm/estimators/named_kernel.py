@@ -44,7 +44,6 @@ class NamedKernel(Estimator):
     degree: int = 3
     gamma: float | str | None = "scale"
     coef0: float = 0.0
-    indefinite: str = "raise"
 
     def _prepare(self, X: Array, y: Any, weight: Array, cost: Array) -> None:
         self.kernel_ = self._given_kernel(X, weight)
@@ -53,13 +52,16 @@ class NamedKernel(Estimator):
         if isinstance(self.kernel, str):
             require_choice("kernel", self.kernel, _NAMED)
             return _NAMED[self.kernel](self, self._numeric_gamma(X, weight))
-        for name in "degree", "gamma", "coef0":
-            if isinstance(self.kernel, Kernel) and getattr(self, name) != getattr(type(self), name):
-                raise ValueError(
-                    f"{name}={getattr(self, name)!r} is for a kernel that is named by a string. {self.kernel!r} "
-                    f"carries its own parameters: set them there, or as kernel__{name} in a search."
-                )
+        if isinstance(self.kernel, Kernel):
+            self._refuse_flat_parameters(
+                "A kernel object carries its own parameters: set them there, or as kernel__{}."
+            )
         return as_kernel(self.kernel)
+
+    def _refuse_flat_parameters(self, advice: str) -> None:
+        for name in "degree", "gamma", "coef0":
+            if (value := getattr(self, name)) != getattr(type(self), name):
+                raise ValueError(f"{name}={value!r} is for a kernel that is named by a string. {advice.format(name)}")
 
     def _numeric_gamma(self, X: Array, weight: Array) -> float:
         if not isinstance(self.gamma, str):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
@@ -32,6 +31,13 @@ class Expansion:
         used = support(coefficients)
         used = used[gram.index[used].argsort()]
         return cls(gram.shared, gram.index[used], coefficients[used], bias)
+
+    @staticmethod
+    def together(expansions: Sequence[Expansion]) -> Predictor | Separate:
+        """A `Predictor` if the expansions can share kernel values, and else something that is called like one."""
+        if all(expansion.shared is expansions[0].shared for expansion in expansions):
+            return Predictor.of(expansions)
+        return Separate([Predictor.of([expansion]) for expansion in expansions])
 
 
 @dataclass(frozen=True)
@@ -74,12 +80,9 @@ class Separate:
 
     parts: Sequence[Predictor]
 
+    @property
+    def bias(self) -> Array:
+        return np.concatenate([part.bias for part in self.parts])
+
     def __call__(self, Z: Array, reduce: Callable[[Array], Array] = lambda values: values) -> Array:
         return reduce(np.concatenate([part(Z) for part in self.parts]))
-
-
-def predictor_of(expansions: Sequence[Expansion]) -> Any:
-    """A `Predictor` if the expansions can share kernel values, and else something that is called like one."""
-    if all(expansion.shared is expansions[0].shared for expansion in expansions):
-        return Predictor.of(expansions)
-    return Separate([Predictor.of([expansion]) for expansion in expansions])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from optkm.arrays import Array
+from optkm.arrays import Array, Index
 from optkm.compiled.threads import stop_if_abandoned
 from optkm.kernels.gram import EPSILON, Gram
 
@@ -18,6 +18,22 @@ def eigen_factor(gram: Gram) -> Array:
     kept = eigenvalues > 4 * EPSILON * eigenvalues[-1]
     kept[-1] = True  # A zero matrix gets one column of zeros.
     return lengths * vectors[:, kept] * np.sqrt(abs(eigenvalues[kept]))
+
+
+def pivoted_factor(matrix: Array, tolerance: float) -> tuple[Array, Index]:
+    """A Cholesky factor of a semidefinite matrix, which is destroyed, and the pivots, whose rows are triangular.
+
+    It leaves out at most `tolerance` of each diagonal entry.
+    """
+    lengths = np.sqrt(np.maximum(matrix.diagonal(), 0))
+    scale = 1 / np.where(lengths > 0, lengths, np.inf)
+    matrix *= scale
+    matrix *= scale[:, None]
+    triangle, order, rank, _ = linalg.lapack.dpstrf(matrix.T, tolerance, overwrite_a=True)
+    factor = np.empty((len(order), rank))
+    factor[order - 1] = np.tril(triangle.T[:, :rank])
+    factor *= lengths[:, None]
+    return factor, order[:rank].astype(np.intp) - 1
 
 
 def low_rank_factor(gram: Gram, max_rank: int) -> Array | None:

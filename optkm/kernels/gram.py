@@ -90,6 +90,12 @@ class Gram:
         self.fill(rows, out, symmetric=symmetric)
         return self.shared.kernel.finite(out)
 
+    def block(self, rows: Index, columns: Index) -> Array:
+        """K[rows][:, columns]."""
+        out, view = np.empty((len(rows), len(columns))), self.take(columns)
+        self.shared.source.fill(self.index[rows], view._prepared(np.float64), out, symmetric=rows is columns)
+        return self.shared.kernel.finite(out)
+
     def toarray(self) -> Array:
         """K as a new array."""
         require_memory(8 * len(self) ** 2, f"the Gram matrix of {len(self)} samples", "use fewer samples")

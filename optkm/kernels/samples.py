@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from optkm.arrays import Array, Index, support
+from optkm.arrays import Array, Index, read_only, support
+from optkm.inputs import as_points, as_weights
 from optkm.kernels.base import Kernel
 from optkm.kernels.definiteness import Verdict, judge
 from optkm.kernels.gram import Gram
@@ -22,11 +23,19 @@ class _Table:
     usable: Index
     segments: Sequence[Index]
     megabytes: float
-    grams: list[tuple[Kernel, str, Gram, Verdict]] = field(default_factory=list)
+    grams: list[tuple[Kernel, Gram, dict[str, Verdict]]] = field(default_factory=list)
     lock: Lock = field(default_factory=Lock)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Table, (self.X, self.usable, self.segments, self.megabytes)
+
+    def entry(self, kernel: Kernel) -> tuple[Gram, dict[str, Verdict]]:
+        """The Gram matrix of all rows, with the verdicts on it so far. Hold the lock."""
+        for known, gram, verdicts in self.grams:
+            if _same(known, kernel):
+                return gram, verdicts
+        self.grams.append((kernel, Gram.of(kernel, self.X, self.segments, self.megabytes), {}))
+        return self.grams[-1][1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +51,7 @@ class Samples(NDArrayOperatorsMixin):
     @classmethod
     def of(cls, X: Array, weight: Array, segments: Sequence[Index] = (), megabytes: float = 200) -> Samples:
         """All rows of a clean X. Rows without weight take no part in deciding whether a kernel is definite."""
-        return cls(_Table(X, support(weight), segments, megabytes), np.arange(len(X)))
+        return cls(_Table(X, support(weight), segments, megabytes), np.arange(len(weight)))
 
     def __len__(self) -> int:
         return len(self.index)
@@ -71,20 +80,38 @@ class Samples(NDArrayOperatorsMixin):
     def take(self, rows: Index) -> Samples:
         return Samples(self.table, self.index[rows])
 
+    def new_points(self, X: Any, *, precomputed: bool = False) -> Any:
+        """X as a clean matrix that has the columns of these points."""
+        X, expected = as_points(X, keep_sparse=not isinstance(self.table.X, np.ndarray)), self.shape[1]
+        if X.shape[1] != expected:
+            each = "training sample" if precomputed else "feature"
+            raise ValueError(f"X must have {expected} columns, one for each {each}, but it has {X.shape[1]}")
+        return X
+
     def contains(self, other: Samples) -> bool:
         """Whether each of the other's points is one of these."""
         return other.table is self.table or {x.tobytes() for x in other[:]} <= {x.tobytes() for x in self[:]}
 
     def gram(self, kernel: Kernel, indefinite: str = "raise") -> tuple[Gram, Verdict]:
         """The Gram matrix of these rows, and what is known about its definiteness."""
-        table = self.table
-        with table.lock:
-            known = (entry[2:] for entry in table.grams if entry[1] == indefinite and _same(entry[0], kernel))
-            if (found := next(known, None)) is None:
-                gram = Gram.of(kernel, table.X, table.segments, table.megabytes)
-                found = gram, judge(gram.take(table.usable), indefinite)
-                table.grams.append((kernel, indefinite, *found))
-        return found[0].take(self.index), found[1]
+        with self.table.lock:
+            gram, verdicts = self.table.entry(kernel)
+            if indefinite not in verdicts:
+                verdicts[indefinite] = judge(gram.take(self.table.usable), indefinite)
+        return gram.take(self.index), verdicts[indefinite]
+
+    def unjudged_gram(self, kernel: Kernel) -> Gram:
+        """The Gram matrix of these rows, for a model that does not need it to be definite."""
+        with self.table.lock:
+            return self.table.entry(kernel)[0].take(self.index)
+
+
+def weighted_samples(X: Any, sample_weight: Any, *, sparse: bool = False) -> tuple[Samples, Array, Index]:
+    """A problem's own copy of its points and their weights, and the rows whose weight is not zero."""
+    if not isinstance(X, Samples):
+        X = as_points(X, copy=True, keep_sparse=sparse)
+    weight = read_only(as_weights(sample_weight, X.shape[0]))
+    return X if isinstance(X, Samples) else Samples.of(X, weight), weight, support(weight)
 
 
 def _same(a: Kernel, b: Kernel) -> bool:

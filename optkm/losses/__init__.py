@@ -1,7 +1,8 @@
-"""Convex piecewise linear-quadratic losses, with their conjugates."""
+"""Convex piecewise linear-quadratic losses, with their conjugates, and smoothings of the hinge."""
 
 from optkm.losses.base import Loss, Piecewise
 from optkm.losses.pieces import NonConvexLossError
+from optkm.losses.smoothings import SMOOTHINGS, Rational, Smoothing, smoothing
 from optkm.losses.standard import (
     EpsilonInsensitive,
     Hinge,
@@ -14,6 +15,7 @@ from optkm.losses.standard import (
 )
 
 __all__ = [
+    "SMOOTHINGS",
     "EpsilonInsensitive",
     "Hinge",
     "Huber",
@@ -23,6 +25,9 @@ __all__ = [
     "Piecewise",
     "Pinball",
     "Quantile",
+    "Rational",
+    "Smoothing",
     "Squared",
     "SquaredHinge",
+    "smoothing",
 ]

@@ -38,6 +38,7 @@ class Statement(NamedTuple):
     scale: float = 1.0
     solvable: bool = True
     negligible: float = 0.0  # an objective that is as good as zero
+    once: bool = False  # It is one step of a method, so it is not solved again more strictly.
 
 
 class Problem(ABC):

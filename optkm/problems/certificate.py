@@ -28,6 +28,8 @@ class Certificate:
         Why the problem is believed to be convex. If that is "unknown", a zero gap shows only a stationary point.
     has_dual
         False if the problem knows no way to bound its optimum. Only the objective and feasibility are then checked.
+    vacuous
+        True if the point shows that the model's guarantee can be made perfect, so that it means nothing.
     """
 
     objective: float
@@ -37,6 +39,7 @@ class Certificate:
     infeasibility: float = 0.0
     convexity: Convexity = Convexity.PROVED
     has_dual: bool = True
+    vacuous: bool = False
 
     @property
     def gap(self) -> float:
@@ -61,7 +64,7 @@ class Certificate:
     @property
     def proves_infeasible(self) -> bool:
         """Whether the point shows that the problem has no solution."""
-        return self.lower == math.inf
+        return self.lower == math.inf and not self.vacuous
 
     def _relative(self, allowance: float) -> float:
         if self.upper == self.lower and not allowance:

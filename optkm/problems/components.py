@@ -134,7 +134,9 @@ class PrincipalComponents(Problem):
 
     def transform(self, point: Any, X: Any) -> Array:
         """The scores of the rows of X, for a solution or any other point."""
-        return self.predictor(self.complete(point))(self.space.new_points(X)).T
+        return self.predictor(self.complete(point))(
+            self.space.samples.new_points(X, precomputed=isinstance(self.space.kernel, Precomputed))
+        ).T
 
     # The two routes.
 

@@ -1,4 +1,4 @@
-"""What problems have in common when their answer is a function f(x) = Σ β_i k(x_i, x) + b."""
+"""What problems have in common when their answer is a function that predicts."""
 
 from __future__ import annotations
 
@@ -8,34 +8,35 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from optkm.arrays import Array, read_only
+from optkm.arrays import Array, Index, read_only
 from optkm.inputs import as_labels, as_vector, require_number
-from optkm.kernels.expansion import Expansion, Predictor
+from optkm.kernels import Precomputed
+from optkm.kernels.samples import Samples
 from optkm.problems.base import Point, Problem
 from optkm.problems.space import KernelSpace
 
 
-class KernelMachine(Problem):
-    """A problem over a `KernelSpace`. Its solutions predict, so an estimator can be built on it."""
+class Machine(Problem):
+    """A problem whose solutions predict, so an estimator can be built on it. `kept` lists the samples with a weight."""
 
-    def __init__(self, space: KernelSpace) -> None:
-        self.space, self.kernel, self.sample_weight = space, space.kernel, space.sample_weight
-        self.gram, self.kept, self.convexity = space.gram, space.kept, space.convexity
+    kernel: Any = None
+
+    def __init__(self, samples: Samples, sample_weight: Array, kept: Index) -> None:
+        self.samples, self.sample_weight, self.kept = samples, sample_weight, kept
 
     @abstractmethod
-    def coefficients(self, point: Point) -> tuple[Array, float]:
-        """β, over the kept samples, and b of a complete point."""
-
-    def expansion(self, point: Point) -> Expansion:
-        """The function that a complete point stands for."""
-        return self.space.expansion(*self.coefficients(point))
+    def function(self, point: Point) -> Any:
+        """What a complete point stands for: an `Expansion`, a `Plane` or a `Surface`."""
 
     def decision_function(self, point: Any, X: Any) -> Array:
         """f at each row of X, for a solution or any other point."""
-        return Predictor.of([self.expansion(self.complete(point))])(self.space.new_points(X))[0]
+        function = self.function(self.complete(point))
+        X = self.samples.new_points(X, precomputed=isinstance(self.kernel, Precomputed))
+        return function.together([function])(X)[0]
 
-    def cvxpy_objection(self) -> str | None:
-        return self.space.cvxpy_objection()
+    def of_kept(self, values: Array) -> Array:
+        """Those of the samples' values that belong to kept ones."""
+        return values if len(values) == len(self.kept) else values[self.kept]
 
     def two_classes(self, y: Any) -> tuple[Array, Array]:
         """The two labels in sorted order, and y as -1 for the first and +1 for the second."""
@@ -44,10 +45,28 @@ class KernelMachine(Problem):
         classes = np.array([y[0], y[first.argmin()]], y.dtype)
         if np.count_nonzero(first | (y == classes[1])) < len(y):
             raise ValueError(f"a problem takes two classes, but y has {len(np.unique(y))}; the estimators take more")
-        if np.count_nonzero(first[self.kept]) in (0, len(self.kept)):
+        if np.count_nonzero(self.of_kept(first)) in (0, len(self.kept)):
             raise ValueError("two classes are needed, but the samples with a positive weight are all of one class")
         classes.sort()
         return classes, read_only(np.where(y == classes[0], -1.0, 1.0))
+
+
+class KernelMachine(Machine):
+    """A machine over a `KernelSpace`, with f(x) = Σ β_i k(x_i, x) + b."""
+
+    def __init__(self, space: KernelSpace) -> None:
+        super().__init__(space.samples, space.sample_weight, space.kept)
+        self.space, self.kernel, self.gram, self.convexity = space, space.kernel, space.gram, space.convexity
+
+    @abstractmethod
+    def coefficients(self, point: Point) -> tuple[Array, float]:
+        """β, over the kept samples, and b of a complete point."""
+
+    def function(self, point: Point) -> Any:
+        return self.space.expansion(*self.coefficients(point))
+
+    def cvxpy_objection(self) -> str | None:
+        return self.space.cvxpy_objection()
 
 
 class DualMachine(KernelMachine):

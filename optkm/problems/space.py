@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from optkm.arrays import Array, read_only, support
-from optkm.inputs import as_points, as_weights, memory_objection, require_choice
+from optkm.arrays import Array, read_only
+from optkm.inputs import memory_objection, require_choice
 from optkm.kernels import RBF, Convexity, Polynomial, Precomputed
 from optkm.kernels.definiteness import INDEFINITE, Clipped
 from optkm.kernels.expansion import Expansion
 from optkm.kernels.factor import eigen_factor
 from optkm.kernels.given import as_kernel
 from optkm.kernels.gram import Gram
-from optkm.kernels.samples import Samples
+from optkm.kernels.samples import weighted_samples
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -39,11 +39,7 @@ class KernelSpace:
     def __init__(self, X: Any, kernel: Any = RBF(), sample_weight: Any = None, indefinite: str = "raise") -> None:
         require_choice("indefinite", indefinite, INDEFINITE)
         self.kernel = as_kernel(kernel)
-        if not isinstance(X, Samples):
-            X = as_points(X, copy=True)
-        self.sample_weight = read_only(as_weights(sample_weight, len(X)))
-        self.samples = X if isinstance(X, Samples) else Samples.of(X, self.sample_weight)
-        self.kept = support(self.sample_weight)
+        self.samples, self.sample_weight, self.kept = weighted_samples(X, sample_weight)
         self.gram, verdict = self.samples.take(self.kept).gram(self.kernel, indefinite)
         self.convexity, self._original, self._clipped = verdict.convexity, self.gram, None
         if verdict.eigenvalue is not None and indefinite == "clip":
@@ -52,14 +48,6 @@ class KernelSpace:
 
     def __len__(self) -> int:
         return len(self.kept)
-
-    def new_points(self, X: Any) -> Array:
-        """X as a clean array that has the columns of the training points."""
-        X, expected = as_points(X), self.samples.shape[1]
-        if X.shape[1] != expected:
-            each = "training sample" if isinstance(self.kernel, Precomputed) else "feature"
-            raise ValueError(f"X must have {expected} columns, one for each {each}, but it has {X.shape[1]}")
-        return X
 
     def expansion(self, beta: Array, b: float) -> Expansion:
         """The function with these coefficients, in terms of the kernel as it was given."""

@@ -112,6 +112,10 @@ class SVMDual(DualMachine):
         lower = dual if infeasibility <= FEASIBLE else -math.inf
         return Certificate(dual, lower, float(primal), float(roundoff), infeasibility, self.convexity)
 
+    def remarks(self, point: Point) -> str:
+        hopeless = self.hard and self.bounds(point).proves_infeasible
+        return "The classes' convex hulls meet, to within rounding." if hopeless else ""
+
     # The native route.
 
     @cached_property

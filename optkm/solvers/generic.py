@@ -80,6 +80,8 @@ class Cvxpy:
                 telling = abs(solved.value) >= 0.1 or rescaled or abs(solved.value) * scale <= statement.negligible
                 run.vouched = outcome == cp.OPTIMAL and telling
                 yield statement.read(lambda constraint, scale=scale: scale * constraint.dual_value)  # type: ignore[misc]
+                if statement.once:
+                    break
                 if 0 < abs(solved.value) < math.inf:
                     scale = max(scale * abs(solved.value) / 100, 1e-12 * statement.scale)
         if not found:
@@ -94,7 +96,9 @@ class Cvxpy:
         # A new problem each time, because cvxpy keeps a solver's options with the problem.
         scaled = cp.Problem(statement.problem.objective / scale, statement.problem.constraints)
         try:
-            scaled.get_problem_data(self.name.upper())  # `solve` finds the result in a cache.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".* Defaulting to the SCIPY backend")
+                scaled.get_problem_data(self.name.upper())  # `solve` finds the result in a cache.
         except cp.SolverError as error:
             raise Unsuitable(self.name, "it does not support this kind of objective or constraint") from error
         limits = ("max_iter", words.max_iter, run.iterations_left), ("max_time", words.max_time, run.time_left)

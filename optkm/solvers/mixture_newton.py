@@ -89,10 +89,11 @@ def newton_on_weights(
             here, solved_to = solve(here.weights, here.xs), accuracy
             continue
         curvature = sum(_curvature(*own) for own in zip(here.qps, here.xs, products, strict=True))
-        for _ in range(12):
+        for refused in range(12):
             weights, promised = _step(here.weights, q / 2, curvature + damping * np.diag(q + 1e-9 * q.max()), form.norm)
             trial = solve(weights, here.xs)
             gained = here.value - trial.value + ((accuracy if smooth else accuracy**2) + 1e-14) * size
+            gained += here.gap if refused >= 2 else 0.0  # J may have been underestimated here, by up to this much.
             damping = max(damping * (0.1 if gained > 0.6 * promised else 1 if gained > 0.2 * promised else 8), 1e-9)
             if gained > 0 or run.limit:
                 break

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from optkm.arrays import Array
-from optkm.forms import BoxQP, Eigenproblem, MixtureQP, NonnegativeLeastSquares, WeightedScores
+from optkm.forms import BoxQP, Eigenproblem, Ellipsoids, MixtureQP, NonnegativeLeastSquares, SmoothRisk, WeightedScores
 from optkm.problems import Point, Problem
 from optkm.solvers.eigen import leading_vectors
 from optkm.solvers.interior_point import central_path
@@ -19,6 +19,7 @@ from optkm.solvers.mixture_newton import newton_on_weights
 from optkm.solvers.newton import Hessian, affordable_ranks, step_operations
 from optkm.solvers.protocol import Run
 from optkm.solvers.smo import refine, starting_point
+from optkm.solvers.smooth_newton import newton_points
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Native:
                 return self._box_points(form, start, run)
             case MixtureQP():
                 return newton_on_weights(form, start, run, self._box_points)
+            case SmoothRisk():
+                return newton_points(form, start, run)
+            case Ellipsoids():
+                run.iterations += 1
+                return [form.contact.normal]
             case Eigenproblem():
                 return leading_vectors(form, start, run)
             case NonnegativeLeastSquares():

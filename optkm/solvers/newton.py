@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from optkm.forms import BoxQP
 from optkm.kernels.factor import low_rank_factor
 from optkm.kernels.gram import EPSILON
 
+_DAMPINGS = (4 * EPSILON * 100.0 ** np.arange(6)).tolist()
 _LONGEST_STEP = 4e10  # floating-point operations; LAPACK is deaf to Ctrl-C
 
 
@@ -63,7 +65,7 @@ class NewtonSystem:
         self.barrier = np.where(self.moving, barrier, 0.0)
         self.A = (qp.group == np.arange(len(qp.totals))[:, None]).astype(float)
         # A little damping keeps a singular matrix definite, and refinement in `solve` takes its effect out again.
-        for damping in 4 * EPSILON * 100.0 ** np.arange(6):
+        for damping in _DAMPINGS:
             extra = barrier + hessian.curvature + damping * hessian.diagonal + 1e-200
             try:
                 self._inverse = (_factored_inverse if hessian.is_factor else _dense_inverse)(hessian.matrix, extra)
@@ -91,11 +93,21 @@ class NewtonSystem:
 
 def _cholesky(matrix: Array, extra: Array | float) -> Callable[[Array], Array]:
     """Multiplication by (matrix + diag(extra))⁻¹. The matrix is destroyed."""
-    matrix[np.diag_indices_from(matrix)] += extra
-    if not np.isfinite(matrix.diagonal()).all():
-        raise linalg.LinAlgError("the Newton matrix overflows")
-    factor = linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
-    return lambda right: linalg.cho_solve(factor, right, check_finite=False)
+    if not len(matrix):
+        return lambda right: right
+    matrix.flat[:: len(matrix) + 1] += extra
+    factor, fault = linalg.lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+    if fault or not np.isfinite(factor.diagonal()).all():
+        raise linalg.LinAlgError("the Newton matrix overflows, or is not positive definite")
+    return lambda right: linalg.lapack.dpotrs(factor, right, lower=True)[0]
+
+
+def damped_inverse(matrix: Array, extra: float) -> Callable[[Array], Array]:
+    """Multiplication by (matrix + extra I)⁻¹, with the diagonal raised as far as rounding makes necessary."""
+    for damping in _DAMPINGS:
+        with suppress(linalg.LinAlgError):
+            return _cholesky(matrix.copy(), extra + damping * matrix.diagonal())
+    raise linalg.LinAlgError("the Newton matrix is not positive definite")
 
 
 def _dense_inverse(K: Array, extra: Array) -> Callable[[Array], Array]:

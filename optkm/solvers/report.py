@@ -82,6 +82,7 @@ class Report:
         caveat = {
             Status.UNCERTIFIED: " on the objective, but there is no certificate",
             Status.STATIONARY: " only in that each point is stationary",
+            Status.VACUOUS: " that the guarantee is vacuous",
             Status.INFEASIBLE: " that the problem is infeasible",
         }
         return f"{len(self._statuses)} solvers agree{caveat.get(self._statuses[0], '')}."

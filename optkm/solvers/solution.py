@@ -16,6 +16,7 @@ class Status(StrEnum):
     OPTIMAL = "optimal"  # the certificate proves a gap within tol
     STATIONARY = "stationary"  # the gap is within tol, but the problem is not convex
     UNCERTIFIED = "uncertified"  # the point is feasible, and a backend says that it is optimal
+    VACUOUS = "vacuous"  # the optimum is a guarantee of 100%, which means nothing
     ITERATION_LIMIT = "iteration_limit"
     TIME_LIMIT = "time_limit"
     STALLED = "stalled"  # the solver could do no better

@@ -11,15 +11,18 @@ from sklearn.exceptions import ConvergenceWarning
 from optkm.inputs import require_count, require_number
 from optkm.kernels import Convexity
 from optkm.problems import Certificate, Problem
+from optkm.solvers.alternating import Alternating
+from optkm.solvers.bfgs import BFGS
 from optkm.solvers.generic import Cvxpy
 from optkm.solvers.interior_point import InteriorPoint
 from optkm.solvers.lagrangian import AugmentedLagrangian
 from optkm.solvers.native import Native
 from optkm.solvers.protocol import Run, Solver, SolverError, Unsuitable
 from optkm.solvers.smo import SMO
+from optkm.solvers.smooth_newton import Newton
 from optkm.solvers.solution import Solution, Status
 
-ALGORITHMS: tuple[Solver, ...] = (SMO(), InteriorPoint(), AugmentedLagrangian())
+ALGORITHMS: tuple[Solver, ...] = (SMO(), InteriorPoint(), AugmentedLagrangian(), Alternating(), Newton(), BFGS())
 """The native algorithms. They can be asked for by name."""
 
 
@@ -109,7 +112,9 @@ def _taken_on_trust(certificate: Certificate, run: Run) -> bool:
 def _conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
     gap = f"a relative gap of {certificate.gap:.1e}"
     if certificate.proves_infeasible:
-        return Status.INFEASIBLE, "The constraints cannot be met: the classes' convex hulls meet, to within rounding."
+        return Status.INFEASIBLE, "The constraints cannot be met."
+    if certificate.vacuous:
+        return Status.VACUOUS, "The guarantee is vacuous."
     if certificate.proven_gap <= run.tol:
         if certificate.convexity == Convexity.UNKNOWN:
             return Status.STATIONARY, f"Stationary to {gap}. Without convexity, there may be better points."

@@ -1,0 +1,17 @@
+"""The quadratic surface support vector classifier."""
+
+from optkm.estimators.base import Task
+from optkm.estimators.quadratic import QuadraticClassifier
+from optkm.problems import QSSVM
+
+
+class QSSVC(QuadraticClassifier):
+    """The kernel-free SVM of `optkm.problems.QSSVM`. `C=math.inf` is the hard margin.
+
+    It has the attributes of `QuadraticClassifier`. Its penalty depends on the features' units, so scale them.
+    """
+
+    C: float = 1.0
+
+    def formulate(self, data: Task) -> QSSVM:
+        return QSSVM(data.X, data.y, self.C, data.weight)

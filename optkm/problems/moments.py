@@ -1,0 +1,227 @@
+"""The class moments of a minimax probability machine, in coordinates that a solver can hold.
+
+Each kind of features has the problem's own variable w, and gives `Moments` in coordinates v, with the way back to w.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from optkm.arrays import Array, Index, dot, read_only
+from optkm.features.functions import Plane, Surface
+from optkm.features.lift import Lift, as_columns, lifted_size
+from optkm.features.squares import sum_of_squares
+from optkm.inputs import require_memory
+from optkm.kernels import Convexity
+from optkm.kernels.expansion import Expansion
+from optkm.kernels.factor import pivoted_factor
+from optkm.kernels.samples import Samples
+from optkm.problems.space import KernelSpace
+from optkm.scaling import Scaling
+
+_NOISE = 1e-12  # the share of a feature's variance that may be rounding alone
+_BYTES = 56  # for each entry of a covariance matrix: two of them, their sum's factor, and a diagonalisation
+
+
+class Moments(NamedTuple):
+    """δ = μ₊ - μ₋, and Σ₋ and Σ₊ with the ridge added."""
+
+    delta: Array
+    covariances: tuple[Array, Array]
+    expand: Callable[[Array], Array]
+
+    def ridged(self, ridge: Array | float) -> Moments:
+        """Add to the diagonals, in place."""
+        for covariance in self.covariances:
+            covariance.reshape(-1)[:: len(covariance) + 1] += ridge
+        return self
+
+    def independent(self, ridge: float) -> Moments:
+        """Without the coordinates that others determine to six digits. Fitting the rest would be fitting rounding."""
+        delta, (negative, positive) = self.delta, self.covariances
+        if not len(delta):
+            return Moments(np.zeros(1), (np.ones((1, 1)), np.ones((1, 1))), lambda v: self.expand(v[:0]))
+        if ridge > 1e3 * _NOISE * (negative.diagonal() + positive.diagonal() + delta**2).max():
+            return self
+        kept = np.sort(pivoted_factor(negative + positive + np.outer(delta, delta), _NOISE)[1])
+        if len(kept) == len(delta):
+            return self
+        block, expand = np.ix_(kept, kept), self.expand
+        fewer = Moments(
+            delta[kept], (negative[block], positive[block]), lambda v: expand(np.bincount(kept, v, len(delta)))
+        )
+        return fewer if len(kept) else fewer.independent(ridge)
+
+
+class Classes(NamedTuple):
+    """The two classes' positions among the kept samples, and each member's share of its class."""
+
+    rows: tuple[Index, Index]
+    shares: tuple[Array, Array]
+
+    @classmethod
+    def of(cls, y: Array, weight: Array) -> Classes:
+        negative, positive = (y < 0).nonzero()[0], (y > 0).nonzero()[0]
+        low, high = weight[negative], weight[positive]
+        return cls((negative, positive), (low / low.sum(), high / high.sum()))
+
+    def spread(self, values: Array) -> tuple[Array, Array]:
+        """Each class's mean and variance of some values."""
+        means, variances = np.empty((2, 2))
+        for side, (rows, shares) in enumerate(zip(*self, strict=True)):
+            means[side] = dot(shares, own := values[rows])
+            variances[side] = dot(shares, (own - means[side]) ** 2)
+        return means, variances
+
+    def in_span(self, K: Array, expand: Callable[[Array], Array]) -> Moments:
+        """The moments of features Φ with K = ΦΦᵀ. `expand` gives w from coefficients of the samples. K is destroyed."""
+        factor, pivots = pivoted_factor(K, 1e-2 * _NOISE)
+        means = [shares @ factor[rows] for rows, shares in zip(*self, strict=True)]
+
+        def covariance(side: int) -> Array:
+            rows, root = self.rows[side], np.sqrt(self.shares[side])[:, None]
+            return sum_of_squares(lambda a, b: (factor[rows[a:b]] - means[side]) * root[a:b], len(rows), len(pivots))
+
+        def coefficients(v: Array, triangle: Array = factor[pivots], n: int = len(K)) -> Array:
+            return expand(np.bincount(pivots, lapack.dtrtrs(triangle, v, lower=True, trans=1)[0] if len(v) else v, n))
+
+        return Moments(means[1] - means[0], (covariance(0), covariance(1)), coefficients)
+
+
+def _require_room(order: int, megabytes: float, what: str, advice: Callable[[int], str]) -> None:
+    if order > (most := math.isqrt(int(min(megabytes, 1e12) * 1e6 / _BYTES))):
+        raise MemoryError(
+            f"{what} needs about {_BYTES * order**2 / 1e6:.0f} MB, and max_memory is {megabytes:g}; {advice(most)}"
+        )
+    require_memory(_BYTES * order**2, what, "use fewer samples or features")
+
+
+class Features(ABC):
+    """The functions that a machine chooses from, by their coefficients w."""
+
+    size: int
+    each: str  # what w has one value for
+    convexity = Convexity.PROVED
+
+    @abstractmethod
+    def moments(self) -> Moments: ...
+
+    @abstractmethod
+    def values(self, w: Array) -> tuple[Array, float, float]:
+        """The function at the kept samples, less a constant; that constant; and the ridge's term wᵀRw."""
+
+    @abstractmethod
+    def function(self, w: Array, b: float) -> Any:
+        """The function less b."""
+
+
+class Terms(Features):
+    """The terms of a polynomial: for degree 1 the features as given, and for degree 2 the lift of standardised ones.
+
+    The ridge is R = diag(ridge · variance + covariance_error). With more terms than samples, the solution lies in the
+    samples' span once each term is scaled to a ridge of 1.
+    """
+
+    each = "terms"
+
+    def __init__(
+        self, samples: Samples, weight: Array, classes: Classes, degree: int, ridge: Any, error: float, megabytes: float
+    ) -> None:
+        (n, d), self.classes, self.degree = samples.shape, classes, degree
+        self.size, self._X, self._rows = lifted_size(d, degree), read_only(samples.table.X), samples.index
+        most_features = (lambda most: most) if degree == 1 else (lambda most: (math.isqrt(9 + 8 * most) - 3) // 2)
+        _require_room(
+            max(min(n, self.size), math.isqrt(2 * self.size)),
+            megabytes,
+            f"a machine with {self.size} terms on {n} samples",
+            lambda most: f"{most_features(most)} features would fit, or {most} samples of up to {most} features",
+        )
+        self.scaling, self.lift = Scaling.standard(self._X, weight, self._rows), Lift.of(d, degree)
+        if degree == 1:
+            self.scaling = Scaling(self.scaling.centre, np.sign(self.scaling.factor))
+        self._points = [self._columns(rows) for rows in classes.rows]
+        priors = np.array([weight[rows].sum() for rows in classes.rows]) / (total := float(weight.sum()))
+        sides = list(zip(self._points, classes.shares, strict=True))
+        self._means = np.array([self.lift.total(*side) for side in sides])
+        square, self._centre = priors @ [self.lift.total_square(*side) for side in sides], priors @ self._means
+        if not np.isfinite(square).all():
+            raise ValueError("the features' variances overflow; scale the features")
+        variance = square - self._centre**2
+        self.variance = np.where(variance > _NOISE * square, variance, 0.0)
+        self.ridge = (self._automatic(d, total) if isinstance(ridge, str) else ridge) * self.variance + error
+
+    def _automatic(self, d: int, n: float) -> Array:
+        """Each kind of term is shrunk by how many there are for each sample."""
+        varying = self.variance > 0
+        linear = self.lift.second == d
+        return np.where(linear, np.count_nonzero(varying & linear), 3 * np.count_nonzero(varying)) / n
+
+    def _columns(self, rows: Index | slice) -> Array:
+        return as_columns(self._X, self._rows[rows], self.scaling.centre, self.scaling.factor)
+
+    def moments(self, *, plain: bool = False) -> Moments:
+        """If `plain`, each coordinate is a term that varies, scaled to a variance of 1."""
+        terms = self.variance.nonzero()[0]
+        ridged = bool(self.ridge[terms].all()) and not plain
+        scale = (self.ridge if ridged else self.variance)[terms] ** -0.5
+        lift, means = self.lift.take(terms, scale), self._means[:, terms] * scale
+
+        def expand(v: Array) -> Array:
+            return np.bincount(terms, v * scale, self.size)
+
+        if len(terms) > len(self._rows) and not plain:
+            points, centre = self._columns(slice(None)), self._centre[terms] * scale
+            gram = lift.gram(points, centre)
+            moments = self.classes.in_span(gram, lambda beta: expand(lift.total(points, beta) - beta.sum() * centre))
+        else:
+            negative, positive = map(lift.covariance, self._points, means, self.classes.shares)
+            moments = Moments(means[1] - means[0], (negative, positive), expand)
+        if plain:
+            return moments.ridged(self.ridge[terms] * scale**2)
+        return moments.ridged(ridged).independent(ridged)
+
+    def values(self, w: Array) -> tuple[Array, float, float]:
+        if self.degree == 2:
+            return self._surface(w, 0.0).at(self._X, self._rows)[0], 0.0, dot(w * self.ridge, w)
+        values = np.empty(len(self._rows))
+        for rows, points in zip(self.classes.rows, self._points, strict=True):
+            values[rows] = w @ points[:-1]
+        return values, dot(w, self.scaling.centre), dot(w * self.ridge, w)
+
+    def function(self, w: Array, b: float) -> Plane | Surface:
+        return Plane.of(w, -b) if self.degree == 1 else self._surface(w, b)
+
+    def _surface(self, w: Array, b: float) -> Surface:
+        return Surface.of(self.scaling, *self.lift.coefficients(w, len(self.scaling.centre)), b)
+
+
+class KernelFeatures(Features):
+    """The functions Σ w_i k(x_i, x) over the kept samples. The ridge is (ridge + covariance_error) times their norm."""
+
+    each = "samples with a weight"
+
+    def __init__(self, space: KernelSpace, classes: Classes, ridge: Any, error: float, megabytes: float) -> None:
+        self.space, self.classes, self.size, self.convexity = space, classes, len(space), space.convexity
+        _require_room(
+            self.size, megabytes, f"a kernel machine on {self.size} samples", lambda most: f"{most} would fit"
+        )
+        if isinstance(ridge, str):  # As for the linear terms: the features' total variance over the number of samples.
+            shares = (weight := space.sample_weight[space.kept]) / weight.sum()
+            ridge = max(dot(shares, space.gram.diagonal - space.gram @ shares), 0.0) / weight.sum()
+        self.ridge = float(ridge + error)
+
+    def moments(self) -> Moments:
+        return self.classes.in_span(self.space.gram.toarray(), lambda w: w).ridged(self.ridge).independent(self.ridge)
+
+    def values(self, w: Array) -> tuple[Array, float, float]:
+        values = self.space.gram @ w
+        return values, 0.0, self.ridge * max(dot(w, values), 0.0)
+
+    def function(self, w: Array, b: float) -> Expansion:
+        return self.space.expansion(w, -b)

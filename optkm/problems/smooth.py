@@ -1,0 +1,213 @@
+"""The smooth support vector machine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from optkm import losses
+from optkm.arrays import Array, Index, dot, sample
+from optkm.features.design import Design
+from optkm.features.functions import Plane
+from optkm.forms import SmoothRisk
+from optkm.inputs import as_vector, memory_objection, require_count, require_memory, require_number
+from optkm.kernels.expansion import Expansion
+from optkm.kernels.given import as_kernel
+from optkm.kernels.samples import weighted_samples
+from optkm.problems.base import Lowering, Point, Statement
+from optkm.problems.certificate import Certificate
+from optkm.problems.formulation import Formulation
+from optkm.problems.machine import Machine
+from optkm.problems.space import CVXPY_BYTES
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+CONIC_LIMIT = 200
+"""Samples up to which a backend gets a conic form that is more than a QP. Beyond, it gets a sequence of QPs."""
+
+
+class SmoothSVM(Machine):
+    """The squared-hinge SVM with max(0, r) smoothed, and a penalised bias. With U = C · sample_weight,
+
+        min  ½‖w‖² + ½b² + ½ Σ U_i f(1 - y_i (wᵀx_i + b), k)²
+
+    With a kernel, x stands for its kernel values against the `basis`, so the kernel need not be definite.
+    The variables are `w` and `b`. The objective is strongly convex, so it is within ½‖gradient‖² of its optimum.
+
+    Parameters
+    ----------
+    X : (n, d) array-like, or the (n, n) Gram matrix if the kernel is `Precomputed()`. The linear form keeps it sparse.
+    y : (n,) labels of two classes. The larger, `classes[1]`, is +1.
+    smoothing : "pade33", "pade22", "t5", "t3", "p4", "p2", "sigmoid", "exact" for no smoothing, or a `Smoothing`
+    k : the sharpness of the smoothing
+    C : the cost of a margin violation
+    kernel : None for the linear form, or a kernel
+    sample_weight : (n,) non-negative factors of C
+    basis : for the reduced kernel form, row numbers of X, or how many rows to draw. By default it is all samples, and
+        w_j² is divided by sample j's weight, so that a weight of 2 is the same as a repeated row.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        smoothing: str | losses.Smoothing = "pade33",
+        k: float = 10.0,
+        C: float = 1.0,
+        kernel: Any = None,
+        sample_weight: Any = None,
+        basis: Any = None,
+    ) -> None:
+        require_number("k", k, above=0)
+        require_number("C", C, above=0)
+        super().__init__(*weighted_samples(X, sample_weight, sparse=kernel is None))
+        self.smoothing, self._name, self.k, self.C = losses.smoothing(smoothing), smoothing, float(k), float(C)
+        self.classes, self.y = self.two_classes(y)
+        self.kernel = None if kernel is None else as_kernel(kernel)
+        self._root: Array | float = 1.0  # w over the form's variables
+        if self.kernel is None:
+            if basis is not None:
+                raise ValueError("basis chooses the points of a kernel form, so it needs a kernel")
+            design = Design.of(self.samples.table.X, self.of_kept(self.samples.index))
+        else:
+            self.basis, self._gram = self._chosen(basis), self.samples.unjudged_gram(self.kernel)
+            self._root = np.sqrt(self.sample_weight[self.basis]) if basis is None else 1.0
+            design = Design.of(self._kernel_values(), np.arange(len(self.kept)))
+        cost = self.C * self.of_kept(self.sample_weight)
+        self._form = SmoothRisk(design, self.of_kept(self.y), cost, self.smoothing, self.k)
+
+    def _chosen(self, basis: Any) -> Index:
+        if basis is None:
+            return self.kept
+        if isinstance(basis, Integral) or np.ndim(basis) == 0:
+            require_count("basis", basis, least=1)
+            return self.kept[sample(len(self.kept), int(basis))]
+        rows, n = np.asarray(basis), len(self.y)
+        if rows.ndim != 1 or rows.dtype.kind not in "iu" or not len(rows) or not 0 <= rows.min() <= rows.max() < n:
+            raise ValueError(f"basis must be a count, or row numbers from 0 to {n - 1}, not {basis!r}")
+        return rows.astype(np.intp)
+
+    def _kernel_values(self) -> Array:
+        n, m = len(self.kept), len(self.basis)
+        require_memory(8 * n * m, f"the kernel form on {n} samples and {m} basis points", "pass a smaller basis")
+        values = self._gram.block(self.kept, self.basis)
+        if np.any(self._root != 1):
+            values *= self._root
+        return values
+
+    def __repr__(self) -> str:
+        kernel = "" if self.kernel is None else f", kernel={self.kernel!r}, basis={len(self.basis)}"
+        return f"{type(self).__name__}(n={len(self.y)}, smoothing={self._name!r}, k={self.k:g}, C={self.C:g}{kernel})"
+
+    def formulation(self) -> Formulation:
+        function = "wᵀx + b" if self.kernel is None else "Σ w_j k(x_j, x) + b"
+        return Formulation(
+            [
+                ("primal", "min  ½‖w‖² + ½b² + ½ Σ U_i p(1 - y_i f(x_i))²"),
+                ("where", f"f(x) = {function},  p smooths max(0, r),  U_i = {self.C:g} s_i"),
+            ]
+        )
+
+    # Judging a point.
+
+    def complete(self, point: Any) -> dict[str, Any]:
+        if not (isinstance(point, Mapping) and "w" in point and "b" in point):
+            raise ValueError(f"a point of {self!r} is a mapping with the variables 'w' and 'b'")
+        require_number("b", b := np.asarray(point["b"])[()])
+        each = "features" if self.kernel is None else "basis points"
+        return {"w": as_vector(point["w"], self._form.design.width - 1, "w", each), "b": float(b)}
+
+    def as_start(self, point: Any) -> dict[str, Any]:
+        if isinstance(point, Mapping) and np.size(point.get("w", ())) != (m := self._form.design.width - 1):
+            return {"w": np.zeros(m), "b": 0.0}  # It is about other features.
+        return self.complete(point)
+
+    def bounds(self, point: Point) -> Certificate:
+        here = self._form.at(self._embed(point))
+        return Certificate(here.value, here.value - here.excess, here.value, here.roundoff)
+
+    def function(self, point: Point) -> Plane | Expansion:
+        if self.kernel is None:
+            return Plane.of(point["w"], point["b"])
+        return Expansion.of(self._gram, np.bincount(self.basis, point["w"], len(self.y)), point["b"])
+
+    # The native route.
+
+    def lower(self) -> Lowering:
+        return Lowering(self._form, self._recover, self._embed)
+
+    def _recover(self, u: Array) -> Point:
+        return {"w": u[:-1] * self._root, "b": u[-1]}
+
+    def _embed(self, point: Point) -> Array:
+        return np.append(point["w"] / self._root, point["b"])
+
+    # The cvxpy route.
+
+    def cvxpy_objection(self) -> str | None:
+        n, design = len(self.kept), self._form.design
+        size = CVXPY_BYTES * (n * (design.row_size + 20) + min(n, design.width) ** 2)
+        return memory_objection(size, f"the cvxpy model of {n} samples", 'use solver="native"')
+
+    @cached_property
+    def _features(self) -> Any:
+        if self.kernel is None:
+            return self.samples.table.X[self.samples.index[self.kept]]
+        return self._kernel_values()
+
+    def _residuals(self) -> tuple[cp.Variable, cp.Variable, cp.Expression]:
+        import cvxpy as cp
+
+        w, b = cp.Variable(self._features.shape[1], name="w"), cp.Variable(name="b")
+        return w, b, 1 - cp.multiply(self._form.y, self._features @ w + b)
+
+    def to_cvxpy(self) -> cp.Problem:
+        """The model with the smoothing's exact conic form, in `w` and `b`."""
+        if (objection := self.cvxpy_objection()) or not (statement := self._conic()):
+            raise ValueError(objection or f"{self.smoothing!r} has no epigraph, so it cannot be written in cvxpy")
+        return statement.problem
+
+    def statements(self) -> Iterator[Statement]:
+        if (len(self.kept) <= CONIC_LIMIT or self._name in ("exact", "p2")) and (statement := self._conic()):
+            yield statement
+        yield from self._quadratic_models()
+
+    def _conic(self) -> Statement | None:
+        import cvxpy as cp
+
+        (w, b, r), slack = self._residuals(), cp.Variable(len(self.kept), name="slack", nonneg=True)
+        if not (epigraph := self.smoothing.epigraph(self.k * r)):
+            return None
+        objective = (cp.sum_squares(w) + cp.square(b) + self._form.cost @ cp.square(slack)) / 2
+        problem = cp.Problem(cp.Minimize(objective), [slack >= epigraph[0] / self.k, *epigraph[1]])
+        return Statement(problem, lambda _: self._recover(np.append(w.value, b.value)), float(self._form.cost.mean()))
+
+    def _quadratic_models(self) -> Iterator[Statement]:
+        """Sequential QP: the backend minimises Newton's model at the latest point, and Armijo's rule follows."""
+        import cvxpy as cp
+
+        (w, b, r), here = self._residuals(), self._form.at(np.zeros(self._form.design.width))
+
+        def read(_: object) -> Point:
+            nonlocal here
+            move = np.append(w.value, b.value) - here.u
+            for step in 0.5 ** np.arange(60):
+                there = self._form.at(here.u + step * move)
+                if there.value <= here.value + 1e-4 * step * dot(here.gradient, move) + here.roundoff:
+                    here = there
+                    break
+            return self._recover(here.u)
+
+        for _ in range(200):
+            before, rows = here, np.flatnonzero(here.bend)
+            change = r[rows] - here.residual[rows]
+            risk = here.slope[rows] @ change + cp.sum_squares(cp.multiply(np.sqrt(here.bend[rows]), change)) / 2
+            model = (cp.sum_squares(w) + cp.square(b)) / 2 + (risk if len(rows) else 0)
+            yield Statement(cp.Problem(cp.Minimize(model)), read, here.value, once=True)
+            if here.value >= before.value - here.roundoff and here.excess >= before.excess / 2:
+                return
