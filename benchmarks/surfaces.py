@@ -1,21 +1,32 @@
 """QSMPM, QSSVM and the smooth SVMs against their peers. All times run from the data to the answer."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from harness import load, race, show
+from harness import Row, load, race, show
 from scipy.optimize import minimize
 from sklearn.datasets import make_classification
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import LinearSVC
 
 import optkm
+from optkm.compiled.threads import single_blas
 from optkm.losses import smoothing
 from optkm.problems import QSMPM, QSSVM, SmoothSVM
 
 RIDGE = 0.1
+
+
+def contest(ours: Callable[[], Any], peers: dict[str, Callable[[], Any]]) -> Row:
+    """Each peer also runs with one BLAS thread, because NumPy's and SciPy's thread pools can starve each other."""
+    alone = {f"{name} alone": single_blas(call) for name, call in peers.items()}
+    times = race({"ours": ours} | peers | alone)
+    ratios = {f"vs {name}": min(times[name], times[f"{name} alone"]) / times["ours"] for name in peers}
+    return {"our s": times["ours"]} | ratios
 
 
 def lifted(X: np.ndarray) -> np.ndarray:
@@ -33,14 +44,30 @@ def qsmpm_by_hand(X: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def qsmpm(folder: Path) -> None:
     rows = []
-    for name in "pima", "abalone", "magic", "heart", "diabetic_retinopathy", "qsar":
+    for name in "pima", "magic", "heart", "diabetic_retinopathy", "turkiye", "qsar":
         X, y = load(folder, name)
+        y = (2 * y > y.max()).astype(int)
         model, problem = optkm.QSMPMClassifier(ridge=RIDGE), QSMPM(X, y, RIDGE)
-        times = race({"ours": partial(model.fit, X, y), "peer": partial(qsmpm_by_hand, X, y)})
+        times = contest(partial(model.fit, X, y), {"Clarabel": partial(qsmpm_by_hand, X, y)})
         case = {"data": f"{name} {len(X)} x {X.shape[1]}", "terms": problem.features.size}
         gaps = {"our gap": model.solution_.gap, "peer's gap": problem.certify(qsmpm_by_hand(X, y)).gap}
-        rows.append(case | gaps | {"our s": times["ours"], "vs Clarabel": times["peer"] / times["ours"]})
+        rows.append(case | gaps | times)
     show("QSMPMClassifier.fit", rows)
+
+
+def qssvm_as_written(X: np.ndarray, y: np.ndarray, C: float) -> float:
+    """The primal as in its paper, with one gradient for each sample."""
+    n, d = X.shape
+    A, b, c, slack = (
+        cp.Variable((d, d), symmetric=True),
+        cp.Variable((1, d)),
+        cp.Variable(),
+        cp.Variable(n, nonneg=True),
+    )
+    f = (X[:, :, None] * X[:, None]).reshape(n, -1) @ cp.vec(A, order="C") / 2 + X @ b[0] + c
+    objective = cp.Minimize(cp.sum_squares(X @ A + np.ones((n, 1)) @ b) + C * cp.sum(slack))
+    problem = cp.Problem(objective, [cp.multiply(2 * y - 1, f) >= 1 - slack])
+    return problem.solve("CLARABEL", tol_gap_rel=1e-6, tol_feas=1e-6)
 
 
 def qssvm_by_hand(X: np.ndarray, y: np.ndarray, C: float) -> float:
@@ -63,11 +90,11 @@ def qssvm(folder: Path) -> None:
         X, y = load(folder, name, n)
         for C in 1, 100:
             ours = partial(lambda *model: optkm.solve(QSSVM(*model)), X, y, C)
-            times = race({"ours": ours, "peer": partial(qssvm_by_hand, X, y, C)})
+            peers = {"as written": partial(qssvm_as_written, X, y, C), "condensed": partial(qssvm_by_hand, X, y, C)}
             np.testing.assert_allclose(qssvm_by_hand(X, y, C), ours().objective, 1e-5)
             case = {"data": f"{name} {n} x {X.shape[1]}", "C": C, "our gap": ours().gap}
-            rows.append(case | {"our s": times["ours"], "vs Clarabel": times["peer"] / times["ours"]})
-    show("solve(QSSVM)", rows)
+            rows.append(case | contest(ours, peers))
+    show("solve(QSSVM), against its primal in cvxpy and Clarabel", rows)
 
 
 def smooth(folder: Path) -> None:
@@ -110,7 +137,7 @@ def kernel_smooth(folder: Path) -> None:
         X, y = load(folder, name, n)
         for C in 1, 10:
             ours = optkm.SmoothSVC(kernel="rbf", gamma="auto", C=C)
-            times = race({"ours": partial(ours.fit, X, y), "peer": partial(by_lbfgsb, X, y, C, ours.tol)})
+            times = contest(partial(ours.fit, X, y), {"L-BFGS-B": partial(by_lbfgsb, X, y, C, ours.tol)})
             case = {"data": f"{name} {len(X)} x {X.shape[1]}", "C": C, "our gap": ours.solution_.gap}
-            rows.append(case | {"our s": times["ours"], "vs L-BFGS-B": times["peer"] / times["ours"]})
+            rows.append(case | times)
     show("SmoothSVC.fit, RBF", rows)

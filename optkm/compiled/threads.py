@@ -40,20 +40,25 @@ class _SingleBlas(ContextDecorator):
         self._lock, self._users = Lock(), 0
 
     @cached_property
-    def _controller(self) -> ThreadpoolController:
-        return ThreadpoolController()
+    def _libraries(self) -> list[Any]:
+        return ThreadpoolController().select(user_api="blas").lib_controllers
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit = self._controller.limit(limits=1, user_api="blas")
+                self._before = [library.num_threads for library in self._libraries]
+                self._set([1] * len(self._before))
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._limit.restore_original_limits()
+                self._set(self._before)
+
+    def _set(self, counts: list[int]) -> None:
+        for library, count in zip(self._libraries, counts, strict=True):
+            library.set_num_threads(count)
 
 
 single_blas = _SingleBlas()

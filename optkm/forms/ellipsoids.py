@@ -18,6 +18,7 @@ from scipy.special import expit
 
 from optkm.arrays import Array
 from optkm.compiled.jit import brief
+from optkm.compiled.threads import single_blas
 from optkm.forms.goals import Balanced, Goal, MinimumError
 from optkm.kernels.gram import EPSILON
 
@@ -94,6 +95,7 @@ class Ellipsoids:
         return (self.covariances[0].diagonal() + self.covariances[1].diagonal() + self.delta**2) ** -0.5
 
     @cached_property
+    @single_blas
     def contact(self) -> Contact:
         """The solution, with its proof. It does not depend on any point, so every certificate shares it."""
         delta, (negative, positive) = self.delta, self.covariances

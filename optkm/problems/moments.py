@@ -14,6 +14,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from optkm.arrays import Array, Index, dot, read_only
+from optkm.compiled.threads import single_blas
 from optkm.features.functions import Plane, Surface
 from optkm.features.lift import Lift, as_columns, lifted_size
 from optkm.features.squares import sum_of_squares
@@ -130,6 +131,7 @@ class Terms(Features):
 
     each = "terms"
 
+    @single_blas
     def __init__(
         self, samples: Samples, weight: Array, classes: Classes, degree: int, ridge: Any, error: float, megabytes: float
     ) -> None:

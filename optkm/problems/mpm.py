@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from optkm.arrays import Array
+from optkm.compiled.threads import single_blas
 from optkm.forms import Ellipsoids
 from optkm.forms.goals import VACUOUS, Balanced, Biased, Goal, MinimumError, accuracy
 from optkm.inputs import as_vector, memory_objection, require_choice, require_number
@@ -163,6 +164,7 @@ class MPM(Machine):
     # The native route.
 
     @cached_property
+    @single_blas
     def _moments(self) -> Moments:
         return self.features.moments()
 
