@@ -1,6 +1,7 @@
 """Minimax probability machines, as problems."""
 
 import math
+import pickle
 import tracemalloc
 
 import cvxpy as cp
@@ -14,7 +15,7 @@ from sklearn.preprocessing import scale
 
 import optkm
 from optkm import testing
-from optkm.kernels import Linear, Polynomial, Precomputed, Sigmoid
+from optkm.kernels import RBF, Linear, Polynomial, Precomputed, Sigmoid
 from optkm.problems import MPM, QSMPM, Balanced, Biased, MinimumError, SparseMPM
 from optkm.solvers.alternating import alternate
 
@@ -118,6 +119,39 @@ def test_equal_means_are_infeasible():
         for solution in report.solutions.values():
             assert (solution.status, solution.alpha) == ("infeasible", 0)
             assert "equal means" in solution.message
+
+
+@pytest.mark.parametrize("solver", ["native", "alternating", "clarabel"])
+def test_a_constant_in_a_kernels_features_is_no_signal(solver):
+    rng = np.random.default_rng(0)
+    X = np.vstack([[0, 0], rng.integers(0, 4, (90, 2))])  # The origin's kernel values are all 1.
+    y = X.sum(axis=1) + rng.standard_normal(91) > 3
+    kappa = optkm.solve(QSMPM(X, y, 0)).kappa
+    assert optkm.solve(MPM(X, y, Polynomial(2, 1), 0), solver).kappa == pytest.approx(kappa, rel=1e-6)
+    for kernel in RBF(1.0), Linear():
+        assert optkm.solve(MPM(np.full((91, 2), 0.3), y, kernel), solver).status == "infeasible"
+
+
+def test_a_solved_problem_can_be_pickled(i2):
+    for problem in QSMPM(i2.X, i2.y), MPM(i2.X, i2.y, i2.Kr), SparseMPM(i2.X, i2.y):
+        objective = optkm.solve(problem).objective
+        assert optkm.solve(pickle.loads(pickle.dumps(problem))).objective == pytest.approx(objective)
+
+
+def test_a_sparse_machine_can_be_vacuous(i2):
+    assert optkm.solve(SparseMPM(np.column_stack([i2.X, i2.y]), i2.y, 0.1, 0, degree=1)).status == "vacuous"
+
+
+def test_a_wide_sparse_machine_holds_no_covariance_matrix():
+    X, y = np.random.default_rng(0).standard_normal((12, 3000)), np.tile([-1, 1], 6)
+    tracemalloc.start()
+    solution = optkm.solve(SparseMPM(X, y, 0.1, 0.5, degree=1))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    scaled = solution.w * X.std(axis=0)
+    sigmas = [np.sqrt((X[y == c] @ solution.w).var() + 0.5 * scaled @ scaled) for c in (-1, 1)]
+    assert (solution.status, solution.objective) == ("optimal", pytest.approx(sum(sigmas) + 0.1 * abs(scaled).sum()))
+    assert peak < 8 * 3000**2
 
 
 def test_a_guarantee_that_is_out_of_reach_is_infeasible(i2):

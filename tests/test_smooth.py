@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.polynomial import Polynomial
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.svm import LinearSVC
 
 import optkm
@@ -219,6 +219,20 @@ def test_the_full_kernel_form_by_conjugate_gradients(noisy, C):
     alpha = C * np.maximum(1 - y * (K @ best.w + best.b), 0)
     dual = alpha.sum() - (((y * alpha) @ K) ** 2).sum() / 2 - (y @ alpha) ** 2 / 2 - alpha @ alpha / (2 * C)
     assert dual == pytest.approx(best.objective, rel=1e-8)
+
+
+@pytest.mark.parametrize("offset", [1e8, 1e9])
+def test_nearly_dependent_columns_do_not_make_newton_crawl(i2, offset):
+    near = optkm.solve(SmoothSVM(i2.X + 1e5, i2.y))
+    with pytest.warns(ConvergenceWarning):  # At this offset, float64 cannot prove the result.
+        far = optkm.solve(SmoothSVM(i2.X + offset, i2.y), max_iter=50)
+    assert (far.status, far.objective) == ("stalled", pytest.approx(near.objective, rel=1e-5))
+
+
+@pytest.mark.parametrize("name", ["coef_", "intercept_"])
+def test_coefficients_need_a_fit(name):
+    with pytest.raises(NotFittedError):
+        getattr(optkm.SmoothSVC(), name)
 
 
 def test_limits_and_warm_starts(cancer):

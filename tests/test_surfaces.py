@@ -109,6 +109,19 @@ def test_importances_interactions_and_selection_by_name():
     assert sparse.score(frame, y) > 0.9
 
 
+def test_a_surface_refuses_points_of_another_width(i2):
+    problem = QSSVM(i2.X, i2.y)
+    surface = problem.function(optkm.solve(problem))
+    for width in 3, 5:
+        with pytest.raises(ValueError, match="must have 4 columns"):
+            surface(np.ones((2, width)))
+
+
+def test_select_is_checked_without_sparsity(i2):
+    with pytest.raises(ValueError, match="select must be"):
+        optkm.QSMPMClassifier(select="feature").fit(i2.X, i2.y)
+
+
 def test_a_vacuous_guarantee_warns_and_equal_means_are_an_error():
     X, y = load_wine(return_X_y=True)
     with pytest.warns(UserWarning, match="says nothing about new samples"):

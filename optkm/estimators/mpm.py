@@ -14,8 +14,9 @@ from optkm.estimators.multiclass import BinaryTasks
 from optkm.estimators.optional_kernel import OptionalKernel
 from optkm.estimators.quadratic import QuadraticClassifier
 from optkm.forms.goals import VACUOUS, Balanced, Goal
-from optkm.inputs import require_number
+from optkm.inputs import require_choice, require_number
 from optkm.problems import MPM, QSMPM, SparseMPM
+from optkm.problems.sparse_mpm import SELECTIONS
 
 
 class _Minimax(Classifier):
@@ -86,6 +87,7 @@ class QSMPMClassifier(_Minimax, QuadraticClassifier):
 
     def formulate(self, data: Task) -> MPM:
         settings = self._settings(data)
+        require_choice("select", self.select, SELECTIONS)
         if self.sparsity:
             return SparseMPM(data.X, data.y, self.sparsity, select=self.select, **settings)
         return QSMPM(data.X, data.y, **settings)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from sklearn.utils.validation import check_is_fitted
+
 from optkm.arrays import Array
 from optkm.estimators.classifier import Classifier
 from optkm.estimators.named_kernel import NamedKernel
@@ -27,6 +29,7 @@ class OptionalKernel(NamedKernel, Classifier):
     @property
     def coef_(self) -> Array:
         """The weights of the features, one row for each task."""
+        check_is_fitted(self)
         if not isinstance(self._predictor, Plane):
             raise AttributeError("coef_ is only available without a kernel")
         return self._predictor.w.copy()
@@ -34,4 +37,5 @@ class OptionalKernel(NamedKernel, Classifier):
     @property
     def intercept_(self) -> Array:
         """The constant of each task's function."""
+        check_is_fitted(self)
         return self._predictor.bias.copy()

@@ -76,6 +76,8 @@ class Surface:
 
     def at(self, X: Array, rows: Index) -> Array:
         """The functions' values at `X[rows]`, one row for each function."""
+        if X.shape[1:] != self.centre.shape[1:]:
+            raise ValueError(f"the points must have {self.centre.shape[1]} columns, but their shape is {X.shape}")
         out = np.empty((len(self.c), (panels := -(-len(rows) // _LANES)) * _LANES))
         arguments = self.centre, self.factor, self.A, self.b, self.c, read_only(X), rows, out
         parallel_range(lambda a, b: _values(*arguments, a, b), panels, len(rows) * (self.A.size / 20 + X.shape[1]))

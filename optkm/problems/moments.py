@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
 from optkm.arrays import Array, Index, dot, read_only
@@ -22,6 +23,7 @@ from optkm.inputs import require_memory
 from optkm.kernels import Convexity
 from optkm.kernels.expansion import Expansion
 from optkm.kernels.factor import pivoted_factor
+from optkm.kernels.gram import EPSILON
 from optkm.kernels.samples import Samples
 from optkm.problems.space import KernelSpace
 from optkm.scaling import Scaling
@@ -60,6 +62,12 @@ class Moments(NamedTuple):
         return fewer if len(kept) else fewer.independent(ridge)
 
 
+def root_of(covariance: Array) -> Array:
+    """A matrix F with FᵀF = Σ, and one row at least."""
+    F = pivoted_factor(covariance.copy(), 8 * EPSILON)[0].T
+    return F if len(F) else np.zeros((1, F.shape[1]))
+
+
 class Classes(NamedTuple):
     """The two classes' positions among the kept samples, and each member's share of its class."""
 
@@ -83,13 +91,16 @@ class Classes(NamedTuple):
     def in_span(self, K: Array, expand: Callable[[Array], Array]) -> Moments:
         """The moments of features Φ with K = ΦΦᵀ. `expand` gives w from coefficients of the samples. K is destroyed."""
         factor, pivots = pivoted_factor(K, 1e-2 * _NOISE)
+        triangle = factor[pivots]
+        if len(pivots) and np.ptp(factor[:, 0]) <= 8 * EPSILON * triangle[0, 0]:
+            factor[:, 0] = 0  # Only this feature can be constant. The rounding of its means would pass for a signal.
         means = [shares @ factor[rows] for rows, shares in zip(*self, strict=True)]
 
         def covariance(side: int) -> Array:
             rows, root = self.rows[side], np.sqrt(self.shares[side])[:, None]
             return sum_of_squares(lambda a, b: (factor[rows[a:b]] - means[side]) * root[a:b], len(rows), len(pivots))
 
-        def coefficients(v: Array, triangle: Array = factor[pivots], n: int = len(K)) -> Array:
+        def coefficients(v: Array, n: int = len(K)) -> Array:
             return expand(np.bincount(pivots, lapack.dtrtrs(triangle, v, lower=True, trans=1)[0] if len(v) else v, n))
 
         return Moments(means[1] - means[0], (covariance(0), covariance(1)), coefficients)
@@ -167,26 +178,38 @@ class Terms(Features):
     def _columns(self, rows: Index | slice) -> Array:
         return as_columns(self._X, self._rows[rows], self.scaling.centre, self.scaling.factor)
 
-    def moments(self, *, plain: bool = False) -> Moments:
-        """If `plain`, each coordinate is a term that varies, scaled to a variance of 1."""
+    def moments(self) -> Moments:
         terms = self.variance.nonzero()[0]
-        ridged = bool(self.ridge[terms].all()) and not plain
+        ridged = bool(self.ridge[terms].all())
         scale = (self.ridge if ridged else self.variance)[terms] ** -0.5
         lift, means = self.lift.take(terms, scale), self._means[:, terms] * scale
 
         def expand(v: Array) -> Array:
             return np.bincount(terms, v * scale, self.size)
 
-        if len(terms) > len(self._rows) and not plain:
+        if len(terms) > len(self._rows):
             points, centre = self._columns(slice(None)), self._centre[terms] * scale
             gram = lift.gram(points, centre)
             moments = self.classes.in_span(gram, lambda beta: expand(lift.total(points, beta) - beta.sum() * centre))
         else:
             negative, positive = map(lift.covariance, self._points, means, self.classes.shares)
             moments = Moments(means[1] - means[0], (negative, positive), expand)
-        if plain:
-            return moments.ridged(self.ridge[terms] * scale**2)
         return moments.ridged(ridged).independent(ridged)
+
+    def factored(self) -> tuple[Array, list[Any]]:
+        """δ, and matrices F₋ and F₊ with σ(v) = ‖F v‖, for the terms that vary, each scaled to a variance of 1."""
+        terms = self.variance.nonzero()[0]
+        scale = self.variance[terms] ** -0.5
+        lift, means, ridge = self.lift.take(terms, scale), self._means[:, terms] * scale, self.ridge[terms] * scale**2
+
+        def root(points: Array, mean: Array, shares: Array) -> Any:
+            if len(shares) >= len(terms):
+                return root_of(lift.covariance(points, mean, shares) + np.diag(ridge))
+            rows = sparse.csr_array(lift(points, mean, np.sqrt(shares)))
+            return sparse.vstack([rows, sparse.diags_array(np.sqrt(ridge))], format="csr") if ridge.any() else rows
+
+        roots = list(map(root, self._points, means, self.classes.shares)) if len(terms) else []
+        return means[1] - means[0], roots
 
     def values(self, w: Array) -> tuple[Array, float, float]:
         if self.degree == 2:

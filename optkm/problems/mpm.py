@@ -9,19 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from optkm.arrays import Array
 from optkm.compiled.threads import single_blas
 from optkm.forms import Ellipsoids
 from optkm.forms.goals import VACUOUS, Balanced, Biased, Goal, MinimumError, accuracy
 from optkm.inputs import as_vector, memory_objection, require_choice, require_number
-from optkm.kernels.factor import pivoted_factor
 from optkm.kernels.gram import EPSILON
 from optkm.kernels.samples import weighted_samples
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import Certificate
 from optkm.problems.formulation import Formulation
 from optkm.problems.machine import Machine
-from optkm.problems.moments import Classes, Features, KernelFeatures, Moments, Terms
+from optkm.problems.moments import Classes, Features, KernelFeatures, Moments, Terms, root_of
 from optkm.problems.space import CVXPY_BYTES, KernelSpace
 
 _CLEARANCE = 1e-6  # of the distance between the means. A class without spread must not lie on the boundary.
@@ -94,6 +92,9 @@ class MPM(Machine):
         kernel = "" if self.kernel is None else f", kernel={self.kernel!r}"
         goal = "" if self.goal == Balanced() else f", goal={self.goal!r}"
         return f"{type(self).__name__}(n={len(self.y)}{kernel}, ridge={self.ridge!r}{goal})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_moments", "_form")}
 
     def formulation(self) -> Formulation | None:
         if self.goal != Balanced():
@@ -181,18 +182,13 @@ class MPM(Machine):
         order = min(self.features.size, len(self.kept))
         return memory_objection(2 * CVXPY_BYTES * order**2, f"the cvxpy model of {order} variables", 'use "native"')
 
-    @cached_property
-    def _roots(self) -> list[Array]:
-        """Matrices F₋ and F₊ with σ(v) = ‖F v‖."""
-        factors = (pivoted_factor(covariance.copy(), 8 * EPSILON)[0].T for covariance in self._moments.covariances)
-        return [F if len(F) else np.zeros((1, F.shape[1])) for F in factors]
-
     def statements(self) -> Iterator[Statement]:
         import cvxpy as cp
 
         goal, unit = self.goal, self._form.units
         v = cp.Variable(len(unit), name="v")
-        distance, sigmas = (self._form.delta * unit) @ v, [cp.norm((F * unit) @ v) for F in self._roots]
+        distance = (self._form.delta * unit) @ v
+        sigmas = [cp.norm((root_of(covariance) * unit) @ v) for covariance in self._form.covariances]
         if isinstance(goal, Biased):
             room, other = distance - goal.kappa(self.mean_error) * sigmas[goal.side], sigmas[1 - goal.side]
         else:

@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from optkm.arrays import Array, Index
-from optkm.forms.goals import Balanced
+from optkm.forms.goals import VACUOUS, Balanced
 from optkm.inputs import memory_objection, require_choice, require_number
 from optkm.kernels.gram import EPSILON
 from optkm.problems.base import Point, Statement
 from optkm.problems.certificate import Certificate
 from optkm.problems.formulation import Formulation
-from optkm.problems.moments import Moments, Terms
+from optkm.problems.moments import Terms
 from optkm.problems.mpm import MPM
 from optkm.problems.space import CVXPY_BYTES
 
+SELECTIONS = ("features", "terms")
 _ZERO = 1e-6  # of the largest group; backends leave zeros about this large
 
 
@@ -55,7 +56,7 @@ class SparseMPM(MPM):
         **options: Any,
     ) -> None:
         require_number("sparsity", sparsity, above=0)
-        require_choice("select", select, ("features", "terms"))
+        require_choice("select", select, SELECTIONS)
         if degree not in (1, 2):
             raise ValueError(f"degree must be 1 or 2, not {degree!r}")
         if options.get("goal", Balanced()) != Balanced():
@@ -71,10 +72,10 @@ class SparseMPM(MPM):
         return Formulation([("primal", primal), ("where", "S² is the covariance of a class plus the ridge")])
 
     @cached_property
-    def _moments(self) -> Moments:
+    def _factored(self) -> tuple[Array, list[Any]]:
         if objection := self.cvxpy_objection():
             raise MemoryError(objection)
-        return self.features.moments(plain=True)
+        return self.features.factored()
 
     @cached_property
     def _groups(self) -> Index:
@@ -89,6 +90,10 @@ class SparseMPM(MPM):
     def _coordinates(self, w: Array) -> Array:
         return (w * np.sqrt(self.features.variance))[self.features.variance > 0]
 
+    def _expand(self, v: Array) -> Array:
+        terms = self.features.variance.nonzero()[0]
+        return np.bincount(terms, v / np.sqrt(self.features.variance[terms]), self.features.size)
+
     # Judging a point.
 
     def complete(self, point: Any) -> dict[str, Any]:
@@ -97,32 +102,32 @@ class SparseMPM(MPM):
 
     @property
     def _infeasible(self) -> bool:
-        return not abs(self._moments.delta).max(initial=0) > 1e-10
+        return not abs(self._factored[0]).max(initial=0) > 1e-10
 
     def bounds(self, point: Point) -> Certificate:
         if self._infeasible:
             return Certificate(math.inf, math.inf, math.inf)
         if not point["kappa"]:
             return Certificate(math.inf, -math.inf, math.inf, infeasibility=1.0)
-        v = self._coordinates(point["w"])
+        v, roots = self._coordinates(point["w"]), self._factored[1]
         members = np.append(v, 0)[self._groups]
         lengths = np.linalg.norm(members, axis=1, keepdims=True)
         value = float(1 / point["kappa"] + self.sparsity * lengths.sum())
-        gradient = (*(root @ v / (np.linalg.norm(root @ v) or 1) for root in self._roots), members / (lengths + 1e-300))
+        gradient = (*(root @ v / (np.linalg.norm(root @ v) or 1) for root in roots), members / (lengths + 1e-300))
         lower = self._dual_value(value, lengths, *point["multipliers"] or gradient)
-        return Certificate(value, lower, value, 64 * EPSILON * value)
+        return Certificate(value, lower, value, 64 * EPSILON * value, vacuous=point["kappa"] >= VACUOUS)
 
     def _dual_value(self, level: float, lengths: Array, negative: Array, positive: Array, pulls: Array) -> float:
         """level · δ = F₋ᵀu₋ + F₊ᵀu₊ + sparsity · Σ pulls, with all norms at most 1, proves that the optimum is ≥ level.
 
         What is missing from that sum goes to the pulls, of the groups that are zero if it can. Then all is scaled down.
         """
-        groups, size = self._groups, len(self._moments.delta) + 1
+        groups, (delta, roots) = self._groups, self._factored
 
         def summed(values: Array) -> Array:
-            return np.bincount(groups.ravel(), np.broadcast_to(values, groups.shape).ravel(), size)
+            return np.bincount(groups.ravel(), np.broadcast_to(values, groups.shape).ravel(), len(delta) + 1)
 
-        missing = level * self._moments.delta - negative @ self._roots[0] - positive @ self._roots[1]
+        missing = level * delta - negative @ roots[0] - positive @ roots[1]
         missing, eager = np.append(missing / self.sparsity, 0) - summed(pulls), np.where(lengths > 0, 1e-9, 1.0)
         pulls = pulls + eager * missing[groups] / summed(eager)[groups]
         norms = np.linalg.norm(negative), np.linalg.norm(positive), np.linalg.norm(pulls, axis=1).max()
@@ -135,7 +140,8 @@ class SparseMPM(MPM):
 
     def cvxpy_objection(self) -> str | None:
         size = self.features.size
-        return memory_objection(2 * CVXPY_BYTES * size**2, f"the cvxpy model of {size} terms", "use fewer features")
+        entries = size * sum(min(len(rows), size) for rows in self._classes.rows)
+        return memory_objection(CVXPY_BYTES * entries, f"the cvxpy model of {size} terms", "use fewer features")
 
     def statements(self) -> Iterator[Statement]:
         import cvxpy as cp
@@ -143,8 +149,9 @@ class SparseMPM(MPM):
         if self._infeasible:
             yield Statement(cp.Problem(cp.Minimize(0)), lambda _: {"w": np.zeros(self.features.size)})
             return
-        v, groups = cp.Variable(len(self._moments.delta), name="v"), self._groups
-        parts = [*(root @ v for root in self._roots), cp.hstack([v, 0])[groups.ravel()]]
+        delta, roots = self._factored
+        v, groups = cp.Variable(len(delta), name="v"), self._groups
+        parts = [*(root @ v for root in roots), cp.hstack([v, 0])[groups.ravel()]]
         copies = [cp.Variable(part.shape) for part in parts]
         links = [part == copy for part, copy in zip(parts, copies, strict=True)]
         penalty = cp.sum(cp.norm(cp.reshape(copies[2], groups.shape, order="C"), axis=1))
@@ -155,6 +162,6 @@ class SparseMPM(MPM):
             lengths = np.linalg.norm(values[groups], axis=1)
             values[groups[lengths < _ZERO * lengths.max()]] = 0
             multipliers = dual(links[0]), dual(links[1]), dual(links[2]).reshape(groups.shape) / self.sparsity
-            return {"w": self._moments.expand(values[:-1]), "multipliers": multipliers}
+            return {"w": self._expand(values[:-1]), "multipliers": multipliers}
 
-        yield Statement(cp.Problem(objective, [*links, self._moments.delta @ v == 1]), read)
+        yield Statement(cp.Problem(objective, [*links, delta @ v == 1]), read)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator, cg
 
 from optkm.arrays import Array, Index, sample
@@ -19,6 +20,7 @@ Inverse = Callable[[Array], Array]
 
 _NARROW = 200  # features up to which the matrix is always factorised
 _LARGEST = 4000  # the order of the largest matrix that is factorised
+_LOST = 1e-6  # the share of a column's length below which its pivot has too few digits
 _BLAS = 16  # multiplications in a matrix product that take as long as one in a pass over the design
 
 
@@ -44,7 +46,7 @@ class Directions:
         if not len(rows):
             return right
         if len(right) <= _NARROW:
-            return _whole(active, bend)(right)
+            return _narrow(active, np.sqrt(bend), right)
         work = 2 * len(rows) * active.row_size + 10 * len(right)
 
         def times(u: Array) -> Array:
@@ -108,11 +110,28 @@ def _subspace(design: Design, rank: int) -> tuple[Array, Array]:
     return basis, coordinates
 
 
+def _normal(active: Design, root: Array) -> Array:
+    """BᵀB, for B = diag(root) Z."""
+    return sum_of_squares(lambda a, b: active.take(slice(a, b)).scaled(root[a:b]), len(root), active.width)
+
+
+def _narrow(active: Design, root: Array, right: Array) -> Array:
+    """(I + BᵀB)⁻¹ right. If forming BᵀB loses the directions of nearly dependent columns, QR keeps them."""
+    matrix = _normal(active, root) + (identity := np.eye(active.width))
+    triangle, failed = lapack.dpotrf(matrix)
+    if failed or (triangle.diagonal() < _LOST * np.sqrt(matrix.diagonal())).any():
+        triangle = identity
+        for first in range(0, len(root), 2048):
+            rows = slice(first, first + 2048)
+            triangle = np.linalg.qr(np.vstack([triangle, active.take(rows).scaled(root[rows])]), mode="r")
+    return lapack.dpotrs(triangle, right)[0]
+
+
 def _whole(active: Design, bend: Array) -> Inverse:
     """The inverse of I + BᵀB, for B = √bend Z, by a factorisation on the shorter side of B."""
     root, n, m = np.sqrt(bend), len(bend), active.width
-    if n >= m or m <= _NARROW:
-        return damped_inverse(sum_of_squares(lambda a, b: active.take(slice(a, b)).scaled(root[a:b]), n, m), 1.0)
+    if n >= m:
+        return damped_inverse(_normal(active, root), 1.0)
     B = active.scaled(root)
     inner = damped_inverse(sum_of_squares(lambda a, b: B.T[a:b], m, n), 1.0)
     return lambda right: right - inner(B @ right) @ B
