@@ -9,10 +9,10 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import pandas as pd
-from joblib import effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
 from sklearn.base import clone, is_regressor
-from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from optkm.experiments.checkpoint import Checkpoint
@@ -84,7 +84,7 @@ def compare(
     code, keys = _keys(jobs, models, data, scorers) if store else (None, [])
     outcomes = {k: saved for k, key in enumerate(keys) if store and (saved := store.load(key))}
     calls = [
-        delayed(_numbered)(k, models[job.model], *data[job.dataset], job.fold, scorers)
+        delayed(_numbered)(k, models[job.model], *data[job.dataset], job.fold, scorers, get_config())
         for k, job in enumerate(jobs)
         if k not in outcomes
     ]
@@ -123,16 +123,19 @@ def _keys(
     jobs: list[_Job], models: Mapping[Any, Any], data: dict[Any, Dataset], scorers: dict[str, Any]
 ) -> tuple[str, list[str]]:
     """A fingerprint of all the code, and one of everything that each job's outcome depends on. Names do not count."""
-    shared = fingerprint(version("optkm"), scorers)
+    shared = fingerprint(version("optkm"), get_config(), scorers)
     of_model = {name: fingerprint(shared, model) for name, model in models.items()}
     of_data = {name: fingerprint(*dataset) for name, dataset in data.items()}
     keys = [fingerprint(of_model[job.model], of_data[job.dataset], *job.fold) for job in jobs]
     return fingerprint(*of_model.values()), keys
 
 
-def _numbered(number: int, model: Any, X: Any, y: Any, groups: Any, fold: Fold, scorers: Any) -> tuple[int, Any]:
+def _numbered(
+    number: int, model: Any, X: Any, y: Any, groups: Any, fold: Fold, scorers: Any, config: dict[str, Any]
+) -> tuple[int, Any]:
     """The arrays are arguments of their own, because only those does dask send to each worker just once."""
-    return number, trial(model, Dataset(X, y, groups), fold, scorers)
+    with config_context(**config):  # scikit-learn's own `delayed` would undo `isolated` in other threads.
+        return number, trial(model, Dataset(X, y, groups), fold, scorers)
 
 
 def _as_they_finish(calls: list[Any], n_jobs: int | None, code: str | None) -> Iterator[tuple[int, dict[str, Any]]]:

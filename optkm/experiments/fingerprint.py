@@ -123,9 +123,14 @@ def _pickled(value: Any) -> list[Any]:
         return [module, recipe, stamp(module) if is_library(module) else getattr(value, "__wrapped__", stamp(module))]
     parts = [list(part) if isinstance(part, Iterator) else part for part in recipe]
     if len(parts) > 2 and type(state := parts[2]) is dict:
-        kept = (name for name in state if not isinstance(getattr(kind, str(name), None), cached_property))
-        parts[2] = {name: state[name] for name in sorted(kept, key=str)}
+        parts[2] = {name: state[name] for name in sorted(state, key=str) if not _is_incidental(kind, str(name))}
     return [kind, *parts]
+
+
+def _is_incidental(kind: type, name: str) -> bool:
+    """A cached value, or the generator inside a SciPy distribution, in whose place a search passes its own."""
+    cached = isinstance(getattr(kind, name, None), cached_property)
+    return cached or (name == "_random_state" and kind.__module__.startswith("scipy.stats"))
 
 
 def _class(kind: type) -> tuple[Any, ...]:
