@@ -11,6 +11,7 @@ from generic import parts, solve
 from gram import gram
 from llvmlite import binding
 from mixtures import mixtures, mkl, pca, relief
+from search import loo, search
 from startup import startup
 from surfaces import kernel_smooth, qsmpm, qssvm, smooth
 
@@ -30,6 +31,8 @@ SUITES = {
         qssvm,
         smooth,
         kernel_smooth,
+        search,
+        loo,
         startup,
     )
 }

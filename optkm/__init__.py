@@ -1,5 +1,8 @@
 """Kernel machines: declared once, solved fast, and certified."""
 
+from importlib import import_module
+from typing import Any
+
 from optkm import datasets, kernels, losses, problems, weighting
 from optkm.estimators import (
     LSSVC,
@@ -27,6 +30,7 @@ __all__ = [
     "SVR",
     "Classifier",
     "FuzzySVC",
+    "GridSearchCV",
     "KernelPCA",
     "MPMClassifier",
     "MultiKernelSVC",
@@ -40,8 +44,19 @@ __all__ = [
     "cross_check",
     "datasets",
     "kernels",
+    "leave_one_out",
     "losses",
     "problems",
+    "regularization_path",
     "solve",
     "weighting",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Searches and experiments are imported when they are first used, so that a plain fit does not wait for them."""
+    if name == "experiments":
+        return import_module("optkm.experiments")
+    if name in ("GridSearchCV", "leave_one_out", "regularization_path"):
+        return getattr(import_module("optkm.search"), name)
+    raise AttributeError(f"module 'optkm' has no attribute {name!r}")

@@ -6,6 +6,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, dataclass_transform
 
@@ -15,9 +16,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from optkm.arrays import Array
+from optkm.arrays import Array, Index
 from optkm.compiled.threads import parallel_map_in_turns
 from optkm.estimators.evidence import Solutions
+from optkm.estimators.loan import Loan
 from optkm.inputs import as_points, as_weights, is_clean, require_number
 from optkm.kernels import Precomputed
 from optkm.kernels.samples import Samples
@@ -50,6 +52,11 @@ class _Fields(BaseEstimator):
         super().__init_subclass__(**options)
         dataclass(kw_only=True, eq=False, repr=False)(cls)
 
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        return super()._get_param_names()  # Reading the signature anew would be most of the time of a clone.
+
 
 class Estimator(_Fields, ABC):
     """A scikit-learn estimator that is given by its `formulate` method."""
@@ -67,6 +74,9 @@ class Estimator(_Fields, ABC):
         n_iter_: Any = None
         _sizes: Sequence[int] = ()
         _solutions: Sequence[Solution] = ()
+        _loan: Loan | None = None
+    else:
+        _loan = None  # A search sets it for the time of one fit.
 
     @abstractmethod
     def formulate(self, data: Task) -> Machine:
@@ -133,10 +143,13 @@ class Estimator(_Fields, ABC):
     def _solver(self, problem: Problem) -> Solver:
         return as_solver(self.solver, problem)
 
+    def _samples(self, X: Array, weight: Array, segments: Sequence[Index] = ()) -> Samples:
+        return (self._loan.samples if self._loan else Samples.of)(X, weight, segments, self.cache_size)
+
     def _solve_one(self, X: Array, y: Array, sample_weight: Any) -> None:
         weight = as_weights(sample_weight, len(X))
         self._prepare(X, y, weight, weight)
-        self._solve([Task(Samples.of(X, weight, (), self.cache_size), y, weight)], [len(X)])
+        self._solve([Task(self._samples(X, weight), y, weight)], [len(X)])
         self.n_iter_ = self.solution_.iterations
         self._describe(X)
 
@@ -157,7 +170,8 @@ class Estimator(_Fields, ABC):
         max_iter = None if self.max_iter == -1 else self.max_iter
         checked_run(self.tol, max_iter, self.max_time)
         resumes = self.warm_start and self.__sklearn_is_fitted__() and self._sizes == list(sizes)
-        first = self._problem(tasks[0])
+        first, unlimited = self._problem(tasks[0]), max_iter is None and self.max_time is None
+        loan = self._loan if unlimited else None  # A fit that is cut short would depend on its start.
 
         def solve_task(number: int) -> tuple[Solution, Any]:
             task = tasks[number]
@@ -166,9 +180,12 @@ class Estimator(_Fields, ABC):
             label = f"{type(self).__name__} {task.name}".strip() if self.verbose else None
             run = checked_run(self.tol, max_iter, max_time, label)
             start = self._solutions[number] if resumes and problem.native_objection() is None else None
+            start = loan.start(task.name, problem, self.tol) if loan else start
             solution = attempt(problem, self._solver(problem), run, start)
             if solution.status == Status.INFEASIBLE:
                 raise ValueError(f"{problem!r} is infeasible{task.name and ' for ' + task.name}: {solution.message}")
+            if loan:
+                loan.keep(task.name, problem, solution)
             return solution, problem.function(solution)
 
         numbers = range(len(tasks))

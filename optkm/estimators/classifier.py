@@ -11,9 +11,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from optkm.arrays import Array, Index
 from optkm.estimators.base import Estimator
-from optkm.estimators.multiclass import STRATEGIES, BinaryTasks, votes
+from optkm.estimators.multiclass import STRATEGIES, BinaryTasks, best_class, votes
 from optkm.inputs import as_labels, as_weights, require_choice
-from optkm.kernels.samples import Samples
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -24,6 +23,12 @@ class Classifier(ClassifierMixin, Estimator):
     decision_function_shape: str = "ovr"
 
     def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:
+        tasks, codes = self._divide(X, y, sample_weight)
+        self._solve(tasks, tasks.sizes)
+        self._describe_classes(X, codes, tasks)
+
+    def _divide(self, X: Array, y: Any, sample_weight: Any) -> tuple[BinaryTasks, Index]:
+        """Learn all that comes before solving. Return the tasks, and each row's place in `classes_`."""
         require_choice("multiclass", self.multiclass, STRATEGIES)
         require_choice("decision_function_shape", self.decision_function_shape, STRATEGIES)
         if self.multiclass == "ovr" and self.decision_function_shape == "ovo":
@@ -45,11 +50,10 @@ class Classifier(ClassifierMixin, Estimator):
         segments = [(codes == code).nonzero()[0] for code in range(len(classes))]
         members = [segments[code][weight[segments[code]] > 0] for code in present]
         paired = self.multiclass == "ovo" and len(present) > 2
-        samples = Samples.of(X, weight, segments if paired else (), self.cache_size)
+        samples = self._samples(X, weight, segments if paired else ())
         tasks = BinaryTasks(samples, weight, members, self.classes_, self.multiclass)
         self._prepare(X, y, given, weight)
-        self._solve(tasks, tasks.sizes)
-        self._describe_classes(X, present.searchsorted(codes), tasks)
+        return tasks, present.searchsorted(codes)
 
     def _class_weights(self, classes: Array, codes: Index, weight: Array) -> Array:
         if self.class_weight is None:
@@ -75,8 +79,8 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict(self, X: Any) -> Array:
         """The class with the highest score."""
-        scores = self._scores(X, by_class=True)
-        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)]
+        winners = best_class(self._scores(X, by_class=True))
+        return self.classes_[winners]
 
     def _scores(self, X: Any, *, by_class: bool) -> Array:
         X, count = self._points(X, reset=False), len(self.classes_)

@@ -57,6 +57,11 @@ class BinaryTasks(Sequence[Task]):
         )
 
 
+def best_class(scores: Array) -> Index:
+    """The number of the class that wins, from a score for each class or the one score of two classes."""
+    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+
+
 @entry
 def votes(values: Array, n_classes: int) -> Array:
     """Each class's votes from the values of all pairs, plus its summed values, squeezed within ±1/3, for ties."""

@@ -5,7 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optkm.arrays import Array, Index, dot
+from optkm.compiled.jit import brief
 from optkm.kernels.gram import EPSILON, Gram
+
+
+@brief
+def mend_sum(x: Array, low: Array, high: Array, order: Index, lack: float) -> None:
+    """Add `lack` to the sum of x, moving each variable in this order as far as it can go."""
+    bound = high if lack > 0 else low
+    for t in order:
+        if abs(lack) < abs(bound[t] - x[t]):
+            x[t] += lack
+            return
+        lack, x[t] = lack - (bound[t] - x[t]), bound[t]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,16 +79,28 @@ class BoxQP:
         for number in np.flatnonzero(abs(lacks) > 8 * EPSILON * abs(x).sum()):
             members, lack = np.flatnonzero(self.group == number), lacks[number]
             value, low, high = x[members], self.low[members], self.high[members]
-            bound = high if lack > 0 else low
-            room = np.minimum(abs(bound - value), abs(lack))
             if residual is None:
+                room = np.minimum(abs((high if lack > 0 else low) - value), abs(lack))
                 order = np.lexsort((-room, value == 0, (value == low) | (value == high)))
             else:
                 order = (-lack * residual[members]).argsort()
-            taken = np.empty(len(members))
-            taken[order] = np.clip(abs(lack) - (np.cumsum(room[order]) - room[order]), 0, room[order])
-            x[members] = np.where(taken == abs(bound - value), bound, value + np.copysign(taken, lack))
+            mend_sum(x, self.low, self.high, members[order], lack)
         return x
+
+    def stretched(self, x: Array) -> Array:
+        """The best multiple of a feasible x, if that is a larger one. It carries a solution towards a larger C."""
+        used = x != 0
+        if self.totals.any() or not self.convex or not used.any():
+            return x
+        bound = np.where(x > 0, self.high, self.low)
+        if (room := (bound[used] / x[used]).min()) < 1.01 or (bend := dot(x, self.linear - self.residual(x))) <= 0:
+            return x
+        factor = min(room, dot(x, self.linear) / bend)
+        return (
+            self.feasible(np.where(abs(factor * x) > (1 - 1e-14) * abs(bound), bound, factor * x))
+            if factor > 1.01
+            else x
+        )
 
     def violation(self, x: Array) -> float:
         """How far x is from feasible, relative to its size."""

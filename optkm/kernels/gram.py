@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,7 +19,9 @@ from optkm.kernels.engine.weights import Weights
 
 EPSILON = float(np.finfo(np.float64).eps)
 
-_WORTH_STORING = 4.0  # nanoseconds for a value; below this, computing it in float32 beats reading it from memory
+Lender = Callable[[Kernel], Array]
+
+WORTH_STORING = 4.0  # nanoseconds for a value; below this, computing it in float32 beats reading it from memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +51,25 @@ class Gram:
     _last: _Product | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, kernel: Kernel, X: Array, segments: Sequence[Index] = (), megabytes: float = 200) -> Gram:
-        """The Gram matrix of a float64 matrix X. Views that are unions of `segments` share rows best."""
+    def of(
+        cls,
+        kernel: Kernel,
+        X: Array,
+        segments: Sequence[Index] = (),
+        megabytes: float = 200,
+        lender: Lender | None = None,
+    ) -> Gram:
+        """The Gram matrix of a float64 matrix X. Views that are unions of `segments` share rows best.
+
+        A `lender` is asked for the whole matrix of a kernel that is worth storing.
+        """
         n, diagonal, source = len(X), kernel.diagonal(X), kernel.source(X)
         capacity = int(min(n, max(1, megabytes * 2**20 / (8 * n))))
         if isinstance(source, Stored):
-            source = Cached.of_matrix(source, X)
-        elif isinstance(source, Called) or (source.cost > _WORTH_STORING + 4000 / n and capacity > n / 2):
+            source = Cached.of_matrix(source, X, X)
+        elif lender and source.cost > WORTH_STORING and capacity == n:
+            source = Cached.of_matrix(source, X, lender(kernel))
+        elif isinstance(source, Called) or (source.cost > WORTH_STORING + 4000 / n and capacity > n / 2):
             source = Cached.of_rows(source, X, segments or [np.arange(n)], capacity)
         return cls(Shared(kernel, X, source, diagonal, megabytes), np.arange(n))
 
@@ -119,7 +133,7 @@ class Gram:
         the rounding errors gathered that way could exceed twice those of a fresh product.
         """
         last = self._last = self._last or _Product(zero := np.zeros(len(self)), read_only(zero), 0.0)
-        rows, weights, load, afresh = _plan(vector := vector.copy(), last.vector, last.load, self.lengths)
+        rows, weights, load, afresh = plan_product(vector := vector.copy(), last.vector, last.load, self.lengths)
         if afresh or len(rows):
             product = self.shared.kernel.finite(self.combine(rows, weights) + (0.0 if afresh else last.value))
             self._last = last = _Product(vector, read_only(product), load)
@@ -132,7 +146,7 @@ class Gram:
 
 
 @brief
-def _plan(vector: Array, last: Array, last_load: float, lengths: Array) -> tuple[Index, Array, float, bool]:
+def plan_product(vector: Array, last: Array, last_load: float, lengths: Array) -> tuple[Index, Array, float, bool]:
     """The rows and weights of a fresh product or of an update, and the sum of squares that its rounding grows with."""
     count = changes = 0
     load, gathered = 0.0, last_load

@@ -61,21 +61,21 @@ def block_of(source: Source, n: int, Z: Array, *, symmetric: bool = False) -> Ar
 
 def diagonal_of(formula: Formula, X: Array) -> Array:
     """A formula's value at (x, x) for each point of X."""
-    return np.zeros(len(X)) + _evaluate(formula, _Diagonal(X, (-1,)))
+    return np.zeros(len(X)) + evaluate(formula, _Diagonal(X, (-1,)))
 
 
-def _evaluate(formula: Formula, pairs: Pairs) -> Values:
+def evaluate(formula: Formula, pairs: Pairs) -> Values:
     with np.errstate(all="ignore"):  # `np.where` computes both branches. What matters is that the result is finite.
         return formula(pairs)
 
 
 def on_arrays(formula: Formula, X: Array, Z: Array) -> Array:
     """A formula's values between the points X and Z, by NumPy. A constant stays a scalar."""
-    return _evaluate(formula, _Grid(X, Z))
+    return evaluate(formula, Grid(X, Z))
 
 
 @dataclass(frozen=True)
-class _Grid:
+class Grid:
     """Each point of X with each point of Z."""
 
     X: Array
@@ -91,11 +91,11 @@ class _Grid:
     def distance(self, p: float, q: float) -> Array:
         return block_of(source_of(lambda pairs: pairs.distance(p, q), self.X), len(self.X), self.Z)
 
-    def restrict(self, columns: Sequence[int]) -> _Grid:
-        return _Grid(self.X.take(columns, axis=1), self.Z.take(columns, axis=1))
+    def restrict(self, columns: Sequence[int]) -> Grid:
+        return Grid(self.X.take(columns, axis=1), self.Z.take(columns, axis=1))
 
-    def rescale(self, scaling: Scaling) -> _Grid:
-        return _Grid(scaling(self.X), scaling(self.Z))
+    def rescale(self, scaling: Scaling) -> Grid:
+        return Grid(scaling(self.X), scaling(self.Z))
 
     def diagonals(self) -> tuple[_Diagonal, _Diagonal]:
         return _Diagonal(self.X, (-1, 1)), _Diagonal(self.Z, (1, -1))
@@ -139,4 +139,4 @@ class _Diagonal:
 
     def call(self, function: Callable[[Array, Array], Any]) -> Array:
         groups = (self.X[first : first + 32] for first in range(0, len(self.X), 32))
-        return np.concatenate([_Grid(X, X).call(function).diagonal() for X in groups]).reshape(self.shape)
+        return np.concatenate([Grid(X, X).call(function).diagonal() for X in groups]).reshape(self.shape)

@@ -14,7 +14,7 @@ from optkm.arrays import Array, Index, read_only, support
 from optkm.inputs import as_points, as_weights
 from optkm.kernels.base import Kernel
 from optkm.kernels.definiteness import Verdict, judge
-from optkm.kernels.gram import Gram
+from optkm.kernels.gram import Gram, Lender
 
 
 @dataclass(eq=False)
@@ -23,6 +23,7 @@ class _Table:
     usable: Index
     segments: Sequence[Index]
     megabytes: float
+    lender: Lender | None = None
     grams: list[tuple[Kernel, Gram, dict[str, Verdict]]] = field(default_factory=list)
     lock: Lock = field(default_factory=Lock)
 
@@ -32,9 +33,9 @@ class _Table:
     def entry(self, kernel: Kernel) -> tuple[Gram, dict[str, Verdict]]:
         """The Gram matrix of all rows, with the verdicts on it so far. Hold the lock."""
         for known, gram, verdicts in self.grams:
-            if _same(known, kernel):
+            if same_kernel(known, kernel):
                 return gram, verdicts
-        self.grams.append((kernel, Gram.of(kernel, self.X, self.segments, self.megabytes), {}))
+        self.grams.append((kernel, Gram.of(kernel, self.X, self.segments, self.megabytes, self.lender), {}))
         return self.grams[-1][1:]
 
 
@@ -49,9 +50,16 @@ class Samples(NDArrayOperatorsMixin):
     index: Index
 
     @classmethod
-    def of(cls, X: Array, weight: Array, segments: Sequence[Index] = (), megabytes: float = 200) -> Samples:
+    def of(
+        cls,
+        X: Array,
+        weight: Array,
+        segments: Sequence[Index] = (),
+        megabytes: float = 200,
+        lender: Lender | None = None,
+    ) -> Samples:
         """All rows of a clean X. Rows without weight take no part in deciding whether a kernel is definite."""
-        return cls(_Table(X, support(weight), segments, megabytes), np.arange(len(weight)))
+        return cls(_Table(X, support(weight), segments, megabytes, lender), np.arange(len(weight)))
 
     def __len__(self) -> int:
         return len(self.index)
@@ -114,7 +122,7 @@ def weighted_samples(X: Any, sample_weight: Any, *, sparse: bool = False) -> tup
     return X if isinstance(X, Samples) else Samples.of(X, weight), weight, support(weight)
 
 
-def _same(a: Kernel, b: Kernel) -> bool:
+def same_kernel(a: Kernel, b: Kernel) -> bool:
     try:
         return a is b or bool(a == b)
     except ValueError:  # They have arrays for parameters.

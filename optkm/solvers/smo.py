@@ -43,7 +43,7 @@ class SMO:
 def starting_point(qp: BoxQP, start: Any) -> Array:
     """The given start, or else the point with the fewest variables away from zero."""
     if start is not None:
-        return qp.feasible(start)
+        return qp.stretched(qp.feasible(start))
     zero = np.zeros(len(qp))
     if not qp.totals.any():
         return qp.feasible(zero)

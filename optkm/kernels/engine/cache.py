@@ -129,8 +129,8 @@ class Cached(Source):
         return cls(source, X, [Segment(source, X, members, capacity) for members in segments])
 
     @classmethod
-    def of_matrix(cls, source: Source, K: Array) -> Cached:
-        return cls(source, K, [_Whole(source, K, np.arange(len(K)), len(K))])
+    def of_matrix(cls, source: Source, X: Array, K: Array) -> Cached:
+        return cls(source, X, [_Whole(source, K, np.arange(len(K)), len(K))])
 
     def keep(self, rows: Index) -> Source:
         return self.source.keep(rows)

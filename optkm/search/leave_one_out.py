@@ -1,0 +1,116 @@
+"""Exact leave-one-out predictions of a classifier."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import indexable
+from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils.validation import _num_samples
+
+from optkm.arrays import Array, Index
+from optkm.compiled.threads import parallel_map, single_blas
+from optkm.estimators import Classifier
+from optkm.estimators.loan import Loan
+from optkm.inputs import as_labels, as_weights, require_number
+from optkm.search.lending import final_step, lent, matrices_of
+from optkm.search.stored import Declined, StoredSVC, is_plain, learns_its_kernel
+from optkm.solvers.chain import Matrix, Position, solve_series
+
+_TOL, _CLOSE_TOL = 1e-6, 1e-10  # for each refit, and for one whose sample lies too near the boundary for that
+_BATCH = 32  # refits that a thread takes at a time
+
+
+@dataclass(frozen=True, eq=False)
+class LeftOut:
+    """For each sample, the `predictions` and `decision_values` of the model that was fitted without it.
+
+    `accuracy` is weighted by the sample weights. `refits` counts the fits, or binary tasks, that had to be solved.
+    """
+
+    predictions: Array
+    decision_values: Array
+    accuracy: float
+    refits: int
+
+    def __repr__(self) -> str:
+        return f"LeftOut(accuracy={self.accuracy:.4f}, {self.refits} refits for {len(self.predictions)} samples)"
+
+
+def leave_one_out(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> LeftOut:
+    """What n fits on n - 1 samples would predict, for an optkm classifier or a pipeline that ends in one.
+
+    An `SVC` refits only for its support vectors, from the solution on all samples. That needs a model that learns
+    nothing else from the data, so with `gamma="scale"`, `class_weight="balanced"` or a pipeline, every sample gets a
+    fit, from a warm start.
+    """
+    if not isinstance(final := final_step(estimator)[1], Classifier):
+        raise TypeError(f"leave_one_out needs an optkm classifier, not {final!r}")
+    require_number("tol", final.tol, above=0)
+    require_number("cache_size", final.cache_size, above=0)
+    y, weight = as_labels(y, n := _num_samples(X)), as_weights(sample_weight, n)
+    classes, codes = np.unique(y, return_inverse=True)
+    if (counts := np.bincount(codes, weight > 0)).min() < 2:
+        raise ValueError(
+            f"each class needs two samples with a weight, but {classes.tolist()[counts.argmin()]!r} has fewer"
+        )
+    whole, found = matrices_of(estimator, X, several=False), None
+    if whole and is_plain(final) and not learns_its_kernel(final) and not isinstance(final.class_weight, str):
+        with suppress(Declined):
+            found = _by_support(StoredSVC.of(final, whole, y, weight), weight)
+    given = None if sample_weight is None else weight
+    predictions, values, refits = found or _by_fits(estimator, indexable(X)[0], y, given, Loan(n, whole))
+    return LeftOut(predictions, values, float(np.average(predictions == y, weights=weight)), refits)
+
+
+def _by_fits(estimator: Any, X: Any, y: Array, weight: Array | None, loan: Loan) -> tuple[Array, Array, int]:
+    (prefix, final), rows, predictions, values = final_step(estimator), np.arange(len(y)), [], []
+    model = clone(estimator).set_params(**{f"{prefix}tol": min(final.tol, _TOL), f"{prefix}warm_start": False})
+    for row in rows:
+        loan.begin(train := np.delete(rows, row))
+        with lent(model, loan):
+            model.fit(
+                *_safe_split(model, X, y, train), **{} if weight is None else {f"{prefix}sample_weight": weight[train]}
+            )
+        point = _safe_split(model, X, None, rows[[row]], train)[0]
+        predictions.append(model.predict(point))
+        values.append(model.decision_function(point))
+    return np.concatenate(predictions), np.concatenate(values), len(y)
+
+
+@single_blas
+def _by_support(stored: StoredSVC, weight: Array) -> tuple[Array, Array, int]:
+    require_number("C", C := stored.model.C, above=0, most=np.inf)
+    if np.inf == C:
+        raise Declined
+    costs, values, refits = C * stored.cost(weight), np.empty((len(stored.tasks), len(weight))), 0
+    for row, (rows, y, matrix) in zip(values, stored.matrices(), strict=True):
+        cost, tol = costs[rows], min(stored.model.tol, _TOL)
+        full = solve_series(matrix, y, cost[None], Position.zero(len(y)), min(tol, _CLOSE_TOL), chained=False)
+        start, alpha = full.position(0), abs(full.beta[0])
+        row[:] = start.beta @ stored.K[rows] + full.bias[0]
+        # Without a free support vector the bias is the middle of an interval, which any sample may be an end of.
+        changed = np.flatnonzero(alpha if ((alpha > 0) & (alpha < cost)).any() else cost)
+        row[rows[changed]] = _without_each(matrix, y, cost, start, changed, tol)
+        # A gap g leaves w within √(2g) of the optimum, and the bias about as far.
+        close = changed[abs(row[rows[changed]]) < 2 * matrix.lengths[changed] * (2 * tol * alpha.sum()) ** 0.5]
+        if tol > _CLOSE_TOL:
+            row[rows[close]] = _without_each(matrix, y, cost, start, close, _CLOSE_TOL)
+        refits += len(changed)
+    return stored.predict(values), stored.decision_function(values), refits
+
+
+def _without_each(matrix: Matrix, y: Array, cost: Array, start: Position, samples: Index, tol: float) -> Array:
+    """Each of these samples' values, once it has no cost."""
+
+    def batch(some: Index) -> Array:
+        costs, own = np.tile(cost, (len(some), 1)), (np.arange(len(some)), some)
+        costs[own] = 0
+        series = solve_series(matrix, y, costs, start, tol, chained=False)
+        return series.f[own] + series.bias
+
+    return np.concatenate(parallel_map(batch, np.array_split(samples, 2 + len(samples) // _BATCH)))

@@ -1,0 +1,116 @@
+"""An `SVC` whose whole Gram matrix is stored, so that folds and values of C need no fits of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from optkm.arrays import Array, Index, read_only
+from optkm.compiled.threads import out_of_turn
+from optkm.estimators import SVC
+from optkm.estimators.loan import FORGETFUL
+from optkm.estimators.multiclass import best_class, votes
+from optkm.inputs import require_choice, require_number
+from optkm.kernels import Convexity, Precomputed
+from optkm.kernels.definiteness import INDEFINITE, judge
+from optkm.kernels.gram import Gram
+from optkm.kernels.matrices import Matrices
+from optkm.solvers.chain import Matrix, Position, solve_series
+
+
+class Declined(ValueError):
+    """Only ordinary fits can do this. They also name the fault, if there is one."""
+
+
+def is_plain(model: Any) -> bool:
+    """Whether the model is an `SVC` that asks for no more than its certified optimum."""
+    return (
+        type(model) is SVC
+        and model.solver in ("auto", "native")
+        and model.max_iter in (-1, None)
+        and model.max_time is None
+        and not model.verbose
+        and not hasattr(model, "predict_proba")
+    )
+
+
+def learns_its_kernel(model: SVC) -> bool:
+    named = isinstance(model.kernel, str) and model.kernel in ("rbf", "poly", "sigmoid", "laplacian")
+    return named and isinstance(model.gamma, str) and model.gamma == "scale"
+
+
+class StoredSVC(ClassifierMixin, BaseEstimator):
+    """The tasks of a plain `SVC` on all rows. Its kernel is learned from the rows with a `weight` alone.
+
+    To a scorer it is a fitted classifier, whose X are the tasks' values, with one row for each task.
+    """
+
+    @classmethod
+    def of(cls, model: SVC, matrices: Matrices, y: Any, weight: Array) -> StoredSVC:
+        self, model, X = cls(), copy(model), matrices.X
+        require_number("tol", model.tol, above=0)
+        require_choice("indefinite", model.indefinite, INDEFINITE)
+        if not matrices.fits(model.cache_size):
+            raise Declined
+        self.model, (self.tasks, self.codes) = model, model._divide(X, y, weight)
+        self.classes_ = model.classes_
+        if not np.array_equal(self.classes_.take(self.codes, mode="clip"), y):  # A class has no weight.
+            raise Declined
+        self.K = matrices.of(kernel := model.kernel_)
+        if not 1e-8 < kernel.diagonal(X).max() < 1e8:  # float32 steps would overflow, or vanish.
+            raise Declined
+        if not kernel.is_psd(X.shape[1]):
+            verdict = judge(Gram.of(Precomputed(), read_only(self.K)), model.indefinite)
+            if verdict.eigenvalue is not None or verdict.convexity == Convexity.UNKNOWN:
+                raise Declined
+        return self
+
+    def cost(self, weight: Array) -> Array:
+        """These sample weights times their class weights."""
+        cost = weight * self.model._class_weights(self.classes_, self.codes, weight)[self.codes]
+        if np.count_nonzero(np.bincount(self.codes, cost)) < len(self.classes_):
+            raise Declined
+        return cost
+
+    def matrices(self) -> Iterator[tuple[Index, Array, Matrix]]:
+        """Each task's rows, labels and matrix."""
+        whole = None
+        for number, (_, negative) in enumerate(self.tasks.sides):
+            rows, y = (task := self.tasks[number]).X.index, task.y
+            if negative is None:
+                yield rows, y, (whole := whole or out_of_turn(Matrix.of, self.K))
+            else:
+                yield rows, y, Matrix.of(self.K[rows].take(rows, axis=1))
+
+    def values(self, Cs: Array, weights: Sequence[Array], wanted: Sequence[Index]) -> list[Array]:
+        """For each fold's weights, its `wanted` rows' values under each C and task. The Cs must not fall."""
+        costs = [self.cost(weight) for weight in weights]
+        out = [np.empty((len(Cs), len(self.tasks), len(columns))) for columns in wanted]
+        for number, (rows, y, matrix) in enumerate(self.matrices()):
+            start, across = Position.zero(len(rows)), None if matrix.K is self.K else self.K[rows]
+            for cost, columns, values in zip(costs, wanted, out, strict=True):
+                series = solve_series(matrix, y, Cs[:, None] * cost[rows], start, self.model.tol, chained=True)
+                f = series.f if across is None else out_of_turn(np.matmul, series.beta, across)
+                values[:, number] = f[:, columns] + series.bias[:, None]
+                start = series.position(0) if self.model.tol <= FORGETFUL else start
+        return out
+
+    def _scores(self, values: Array, *, by_class: bool) -> Array:
+        if (count := len(self.classes_)) == 2:
+            return values[0]
+        voting = by_class and self.model.multiclass == "ovo"
+        return (votes(np.ascontiguousarray(values), count) if voting else values).T
+
+    def winners(self, values: Array) -> Index:
+        """The predicted classes' numbers."""
+        return best_class(self._scores(values, by_class=True))
+
+    def decision_function(self, values: Array) -> Array:
+        return self._scores(values, by_class=self.model.decision_function_shape == "ovr")
+
+    def predict(self, values: Array) -> Array:
+        return self.classes_[self.winners(values)]

@@ -1,0 +1,158 @@
+"""The scores of a grid's candidates on each fold, from stored Gram matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import product
+from numbers import Real
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.metrics import accuracy_score
+from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
+from sklearn.model_selection._validation import _score
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.validation import _num_samples
+
+from optkm.arrays import Array, Index
+from optkm.compiled.threads import parallel_map_in_turns, single_blas
+from optkm.inputs import as_labels, as_points, as_weights
+from optkm.kernels.matrices import Matrices
+from optkm.search.evaluation import Evaluation, Outcomes
+from optkm.search.families import Family
+from optkm.search.lending import final_step
+from optkm.search.stored import StoredSVC, is_plain, learns_its_kernel
+
+
+class _View(NamedTuple):
+    """Points as the final step sees them, with some folds in terms of their rows."""
+
+    matrices: Matrices
+    original: Index  # each point's row of X
+    folds: dict[int, tuple[Index, Index]]
+
+
+class StoredEvaluation(Evaluation):
+    """An evaluation that needs no fits for a plain `SVC`."""
+
+    def can_store(self, family: Family) -> bool:
+        """Whether it is a plain `SVC`, alone or after transformers, with scorers that need only its predictions."""
+        (prefix, final), model = final_step(family.model), family.model
+        scorers = self.scorer._scorers.values() if isinstance(self.scorer, _MultimetricScorer) else [self.scorer]
+        return (
+            is_plain(final)
+            and (
+                model is final
+                or (type(model) is Pipeline and model[-1] is final and not get_tags(model).input_tags.pairwise)
+            )
+            and all(type(scorer) in (_Scorer, _PassthroughScorer) for scorer in scorers)
+            and all(isinstance(C, Real) and 0 < float(C) < np.inf for C in family.Cs)
+            and set(self.fit_params) <= {f"{prefix}sample_weight"}
+            and isinstance(final.cache_size, Real)
+            and 8 * _num_samples(self.X) ** 2 <= final.cache_size * 2**20
+        )
+
+    @single_blas
+    def by_storing(self, some: Sequence[Family], whole: Matrices | None) -> Outcomes:
+        """The outcomes that stored matrices can give. The others are left out."""
+        out: Outcomes = {}
+        for units in self._units(some, whole):
+            for (family, view), solved in zip(units, parallel_map_in_turns(self._solve, units), strict=True):
+                out |= self._scored(family, view, *solved) if solved else {}
+        return out
+
+    def _units(self, some: Sequence[Family], whole: Matrices | None) -> Iterator[list[tuple[Family, _View]]]:
+        """Batches of work. A family takes all folds at once if its matrix is the same for them."""
+        everyone, folds = np.arange(_num_samples(self.X)), dict(enumerate(self.splits))
+        steady = [bool(whole) and not learns_its_kernel(family.final) for family in some]
+        if whole and any(steady):
+            yield [
+                (family, _View(whole, everyone, folds))
+                for family, is_steady in zip(some, steady, strict=True)
+                if is_steady
+            ]
+        rest = [family for family, is_steady in zip(some, steady, strict=True) if not is_steady]
+        step = 2 if len(everyone) > 2000 else 8  # folds whose points and distances are held at a time
+        for first in range(0, len(folds) if rest else 0, step):
+            views: dict[Any, _View | None] = {}
+            units = []
+            for fold, family in product(list(folds)[first : first + step], rest):
+                if (key := (family.head, fold)) not in views:
+                    views[key] = (
+                        _View(whole, everyone, {fold: folds[fold]})
+                        if whole
+                        else self._transformed(family, fold, len(rest) > 1)
+                    )
+                units += [(family, view)] if (view := views[key]) else []
+            yield units
+
+    def _transformed(self, family: Family, fold: int, several: bool) -> _View | None:
+        """The fold after the steps in front, which learn from its training rows alone."""
+        if not isinstance(family.model, Pipeline):
+            return None
+        head, (train, test) = clone(family.model[:-1]), self.splits[fold]
+        try:
+            given = _safe_indexing(self.X, train)
+            fitted = as_points(head.fit_transform(given, _safe_indexing(self.y, train)))
+            points = np.concatenate([fitted, as_points(head.transform(_safe_indexing(self.X, test)))])
+            if self.return_train_score and not np.allclose(as_points(head.transform(given)), fitted, 1e-9, 1e-12):
+                return None
+        except Exception:  # An ordinary fit will report it as `error_score` says.
+            return None
+        places = np.arange(len(points))
+        return _View(
+            Matrices(points, several),
+            np.concatenate([train, test]),
+            {fold: (places[: len(train)], places[len(train) :])},
+        )
+
+    @cached_property
+    def _labels(self) -> Array:
+        return as_labels(self.y, _num_samples(self.X))
+
+    def _solve(self, unit: tuple[Family, _View]) -> tuple[StoredSVC, list[Array], float] | None:
+        (family, view), began = unit, perf_counter()
+        try:
+            given = as_weights(next(iter(self.fit_params.values()), None), len(self._labels))[view.original]
+            weights = [given * np.bincount(train, minlength=len(given)) for train, _ in view.folds.values()]
+            wanted = [
+                np.append(test, train) if self.return_train_score else test for train, test in view.folds.values()
+            ]
+            seen = weights[0] if len(weights) == 1 else given
+            stored = StoredSVC.of(family.final, view.matrices, self._labels[view.original], seen)
+            values = stored.values(np.array(family.Cs, float), weights, wanted)
+        except Exception:  # An ordinary fit will report it as `error_score` says.
+            return None
+        del stored.K
+        return stored, values, (perf_counter() - began) / (len(values) * len(family.numbers))
+
+    def _scored(self, family: Family, view: _View, stored: StoredSVC, values: list[Array], seconds: float) -> Outcomes:
+        out = {}
+        for (fold, (train, test)), all_values in zip(view.folds.items(), values, strict=True):
+            began = perf_counter()
+            scores = {"test_scores": self._scores(stored, view, test, all_values[:, :, : len(test)])}
+            times = {"fit_time": seconds, "score_time": (perf_counter() - began) / len(all_values), "fit_error": None}
+            if self.return_train_score:
+                scores["train_scores"] = self._scores(stored, view, train, all_values[:, :, len(test) :])
+            for k, number in enumerate(family.numbers):
+                out[number, fold] = times | {name: each[k] for name, each in scores.items()}
+        return out
+
+    def _scores(self, stored: StoredSVC, view: _View, places: Index, values: Array) -> Sequence[Any]:
+        """The score under each C."""
+        rows, scorer = view.original[places], self.scorer
+        is_accuracy = isinstance(scorer, _PassthroughScorer) or (
+            isinstance(scorer, _Scorer)
+            and scorer._score_func is accuracy_score
+            and scorer._sign == 1
+            and not scorer._kwargs
+        )
+        if is_accuracy and not self.score_params:  # Checking its input would take the metric longer than the solves.
+            winners = stored.winners(np.concatenate(values, axis=1)).reshape(len(values), -1)
+            return (winners == stored.codes[places]).mean(axis=1).tolist()
+        params = {name: np.asarray(value)[rows] for name, value in self.score_params.items()}
+        return [_score(stored, each, _safe_indexing(self.y, rows), scorer, params, self.error_score) for each in values]
