@@ -220,7 +220,7 @@ def test_the_search_passes_scikit_learns_checks():
 def test_the_problems_certificate_confirms_each_solution_of_a_series(data, kernel, tol, more):
     (X, y), Cs = data, more.draw(st.lists(st.sampled_from([1, 1e-3, 0.1, 30]), min_size=1, max_size=4))
     costs = np.array([C * more.draw(testing.sample_weights(len(y))) for C in Cs])
-    series = chain.solve_series(chain.Matrix.of(kernel(X)), y, costs, chain.Position.zero(len(y)), tol, chained=True)
+    series = chain.solve_series(chain.Matrix.of(kernel(X)), y, costs, chain.Position.zero(len(y)), tol)
     for cost, beta, f, bias in zip(costs, series.beta, series.f, series.bias, strict=True):
         certificate = SVMDual(X, y, kernel, 1, cost).certify({"alpha": y * beta, "b": bias})
         assert (certificate.feasible, certificate.gap <= tol) == (True, True)
@@ -231,9 +231,7 @@ def test_a_series_that_runs_out_of_patience_is_finished_by_the_general_solver(mo
     X, y = DATA[2][0], 2.0 * DATA[2][1] - 1
     monkeypatch.setattr(chain, "_LONGEST_CALL", 1.0)
     costs = np.outer([1, 100], np.arange(len(y)) % 4)
-    series = chain.solve_series(
-        chain.Matrix.of(RBF()(X)), y, costs * 1.0, chain.Position.zero(len(y)), 1e-8, chained=True
-    )
+    series = chain.solve_series(chain.Matrix.of(RBF()(X)), y, costs * 1.0, chain.Position.zero(len(y)), 1e-8)
     assert series.excess.max() > 1
     assert SVMDual(X, y, RBF(), 1, costs[1]).certify({"alpha": y * series.beta[1], "b": series.bias[1]}).gap <= 1e-8
 

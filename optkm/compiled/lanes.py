@@ -9,6 +9,7 @@ import math
 import operator
 from collections.abc import Callable
 from ctypes import addressof, c_char
+from threading import local
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,18 @@ def aligned(shape: tuple[int, ...], dtype: Any, raw: Any = None) -> Array:
     if raw is None or raw.dtype != dtype or len(raw) < math.prod(shape) + 16:
         raw = np.empty(math.prod(shape) + 16, dtype)
     return np.ndarray(shape, dtype, raw, -addressof(c_char.from_buffer(raw)) % 64)
+
+
+class Room(local):
+    """Memory that each thread reuses for one array of each type at a time, because fresh pages are slow to touch."""
+
+    def __init__(self) -> None:
+        self._raw: dict[Any, Any] = {}
+
+    def array(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        """An uninitialised array, which takes the place of the last one of its type."""
+        self._raw[dtype] = (array := aligned(shape, dtype, self._raw.get(dtype))).base
+        return array
 
 
 class Lanes(types.Type):

@@ -53,10 +53,10 @@ class Loan:
 
         def lender(kernel: Kernel) -> Array:
             if not whole:
-                return matrices.of(kernel)
+                return kernel.finite(matrices.of(kernel))
             if not (self._matrix and same_kernel(self._matrix[0], kernel)):
                 self._matrix = kernel, matrices.of(kernel)
-            return self._matrix[1][np.ix_(rows, rows)]
+            return kernel.finite(self._matrix[1][np.ix_(rows, rows)])
 
         self._table = Samples.of(X, weight, segments, megabytes, lender), key
         return self._table[0]

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from optkm.arrays import Array
+from optkm.compiled.lanes import Room
 from optkm.compiled.threads import parallel_range, single_blas
 from optkm.kernels.base import Kernel
 from optkm.kernels.given import Precomputed
@@ -34,19 +35,22 @@ class Matrices:
     def fits(self, megabytes: float) -> bool:
         return 8 * len(self.X) ** 2 <= megabytes * 2**20
 
-    def of(self, kernel: Kernel) -> Array:
+    def of(self, kernel: Kernel, room: Room | None = None) -> Array:
+        """The kernel's matrix. It may hold NaN or infinity."""
         if isinstance(kernel, Precomputed):
             return kernel(self.X)
-        source = kernel.source(self.X)
+        source, rows = kernel.source(self.X), np.arange(n := len(self.X))
+        K = (room or Room()).array((n, n), np.float64)
         if self.several and source.cost > 2 * WORTH_STORING:
             with suppress(_OtherPoints):
-                return kernel.finite(self._from_distances(kernel))
-        return kernel.finite(block_of(source, len(self.X), self.X, symmetric=source.cost > 3))
+                return self._from_distances(kernel, K)
+        source.fill(rows, source.columns(self.X, rows), K, symmetric=source.cost > WORTH_STORING)
+        return K
 
     @single_blas
-    def _from_distances(self, kernel: Kernel) -> Array:
+    def _from_distances(self, kernel: Kernel, K: Array) -> Array:
         X, n = self.X, len(self.X)
-        K, step = np.empty((n, n)), 1 + _BLOCK // n
+        step = 1 + _BLOCK // n
         known: dict[tuple[float, float], Array] = {}
 
         def fill(start: int, stop: int) -> None:

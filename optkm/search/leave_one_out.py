@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _num_samples
 
 from optkm.arrays import Array, Index
+from optkm.compiled.lanes import Room
 from optkm.compiled.threads import parallel_map, single_blas
 from optkm.estimators import Classifier
 from optkm.estimators.loan import Loan
@@ -20,8 +22,9 @@ from optkm.inputs import as_labels, as_weights, require_number
 from optkm.search.lending import final_step, lent, matrices_of
 from optkm.search.stored import Declined, StoredSVC, is_plain, learns_its_kernel
 from optkm.solvers.chain import Matrix, Position, solve_series
+from optkm.solvers.unlearning import Tableau, without_each
 
-_TOL, _CLOSE_TOL = 1e-6, 1e-10  # for each refit, and for one whose sample lies too near the boundary for that
+_TOL = 1e-6  # at most, because each refit starts from a solution that has seen its sample
 _BATCH = 32  # refits that a thread takes at a time
 
 
@@ -61,7 +64,7 @@ def leave_one_out(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> 
     whole, found = matrices_of(estimator, X, several=False), None
     if whole and is_plain(final) and not learns_its_kernel(final) and not isinstance(final.class_weight, str):
         with suppress(Declined):
-            found = _by_support(StoredSVC.of(final, whole, y, weight), weight)
+            found = _by_support(StoredSVC.of(final, whole, y, weight, Room()), weight)
     given = None if sample_weight is None else weight
     predictions, values, refits = found or _by_fits(estimator, indexable(X)[0], y, given, Loan(n, whole))
     return LeftOut(predictions, values, float(np.average(predictions == y, weights=weight)), refits)
@@ -87,30 +90,27 @@ def _by_support(stored: StoredSVC, weight: Array) -> tuple[Array, Array, int]:
     require_number("C", C := stored.model.C, above=0, most=np.inf)
     if np.inf == C:
         raise Declined
+    stored.model.kernel_.finite(stored.K)
     costs, values, refits = C * stored.cost(weight), np.empty((len(stored.tasks), len(weight))), 0
     for row, (rows, y, matrix) in zip(values, stored.matrices(), strict=True):
         cost, tol = costs[rows], min(stored.model.tol, _TOL)
-        full = solve_series(matrix, y, cost[None], Position.zero(len(y)), min(tol, _CLOSE_TOL), chained=False)
-        start, alpha = full.position(0), abs(full.beta[0])
-        row[:] = start.beta @ stored.K[rows] + full.bias[0]
+        full = solve_series(matrix, y, cost[None], Position.zero(len(y)), tol / 2)
+        row[:] = full.beta[0] @ (stored.K if matrix.K is stored.K else stored.K[rows]) + full.bias[0]
+        tableau = Tableau.of(matrix.K, y, cost, full.beta[0], row[rows])
         # Without a free support vector the bias is the middle of an interval, which any sample may be an end of.
-        changed = np.flatnonzero(alpha if ((alpha > 0) & (alpha < cost)).any() else cost)
-        row[rows[changed]] = _without_each(matrix, y, cost, start, changed, tol)
-        # A gap g leaves w within √(2g) of the optimum, and the bias about as far.
-        close = changed[abs(row[rows[changed]]) < 2 * matrix.lengths[changed] * (2 * tol * alpha.sum()) ** 0.5]
-        if tol > _CLOSE_TOL:
-            row[rows[close]] = _without_each(matrix, y, cost, start, close, _CLOSE_TOL)
-        refits += len(changed)
+        changed = np.flatnonzero(cost if tableau is None else full.beta[0])
+        batches = np.array_split(changed, 2 + len(changed) // _BATCH)
+        refit = partial(_without, matrix, y, cost, full.position(0), tableau, tol)
+        row[rows[changed]], refits = np.concatenate(parallel_map(refit, batches)), refits + len(changed)
     return stored.predict(values), stored.decision_function(values), refits
 
 
-def _without_each(matrix: Matrix, y: Array, cost: Array, start: Position, samples: Index, tol: float) -> Array:
-    """Each of these samples' values, once it has no cost."""
-
-    def batch(some: Index) -> Array:
-        costs, own = np.tile(cost, (len(some), 1)), (np.arange(len(some)), some)
-        costs[own] = 0
-        series = solve_series(matrix, y, costs, start, tol, chained=False)
-        return series.f[own] + series.bias
-
-    return np.concatenate(parallel_map(batch, np.array_split(samples, 2 + len(samples) // _BATCH)))
+def _without(
+    matrix: Matrix, y: Array, cost: Array, start: Position, tableau: Tableau | None, tol: float, samples: Index
+) -> Array:
+    """Each of these samples' values, once it alone has no cost."""
+    costs, own = np.tile(cost, (len(samples), 1)), (np.arange(len(samples)), samples)
+    costs[own] = 0
+    guesses = np.tile(start.beta, (len(samples), 1)) if tableau is None else without_each(tableau, samples)
+    series = solve_series(matrix, y, costs, start, tol, guesses)
+    return series.f[own] + series.bias

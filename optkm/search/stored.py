@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from optkm.arrays import Array, Index, read_only
+from optkm.compiled.lanes import Room
 from optkm.compiled.threads import out_of_turn
 from optkm.estimators import SVC
 from optkm.estimators.loan import FORGETFUL
@@ -50,7 +51,7 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
     """
 
     @classmethod
-    def of(cls, model: SVC, matrices: Matrices, y: Any, weight: Array) -> StoredSVC:
+    def of(cls, model: SVC, matrices: Matrices, y: Any, weight: Array, room: Room) -> StoredSVC:
         self, model, X = cls(), copy(model), matrices.X
         require_number("tol", model.tol, above=0)
         require_choice("indefinite", model.indefinite, INDEFINITE)
@@ -60,11 +61,11 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
         self.classes_ = model.classes_
         if not np.array_equal(self.classes_.take(self.codes, mode="clip"), y):  # A class has no weight.
             raise Declined
-        self.K = matrices.of(kernel := model.kernel_)
+        self.K, self.room = matrices.of(kernel := model.kernel_, room), room
         if not 1e-8 < kernel.diagonal(X).max() < 1e8:  # float32 steps would overflow, or vanish.
             raise Declined
         if not kernel.is_psd(X.shape[1]):
-            verdict = judge(Gram.of(Precomputed(), read_only(self.K)), model.indefinite)
+            verdict = judge(Gram.of(Precomputed(), read_only(kernel.finite(self.K))), model.indefinite)
             if verdict.eigenvalue is not None or verdict.convexity == Convexity.UNKNOWN:
                 raise Declined
         return self
@@ -82,9 +83,9 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
         for number, (_, negative) in enumerate(self.tasks.sides):
             rows, y = (task := self.tasks[number]).X.index, task.y
             if negative is None:
-                yield rows, y, (whole := whole or out_of_turn(Matrix.of, self.K))
+                yield rows, y, (whole := whole or out_of_turn(Matrix.of, self.K, self.room))
             else:
-                yield rows, y, Matrix.of(self.K[rows].take(rows, axis=1))
+                yield rows, y, Matrix.of(self.K[rows].take(rows, axis=1), self.room)
 
     def values(self, Cs: Array, weights: Sequence[Array], wanted: Sequence[Index]) -> list[Array]:
         """For each fold's weights, its `wanted` rows' values under each C and task. The Cs must not fall."""
@@ -93,11 +94,11 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
         for number, (rows, y, matrix) in enumerate(self.matrices()):
             start, across = Position.zero(len(rows)), None if matrix.K is self.K else self.K[rows]
             for cost, columns, values in zip(costs, wanted, out, strict=True):
-                series = solve_series(matrix, y, Cs[:, None] * cost[rows], start, self.model.tol, chained=True)
+                series = solve_series(matrix, y, Cs[:, None] * cost[rows], start, self.model.tol)
                 f = series.f if across is None else out_of_turn(np.matmul, series.beta, across)
                 values[:, number] = f[:, columns] + series.bias[:, None]
                 start = series.position(0) if self.model.tol <= FORGETFUL else start
-        return out
+        return [self.model.kernel_.finite(values) for values in out]
 
     def _scores(self, values: Array, *, by_class: bool) -> Array:
         if (count := len(self.classes_)) == 2:

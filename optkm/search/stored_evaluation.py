@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from numbers import Real
 from time import perf_counter
@@ -19,6 +19,7 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import _num_samples
 
 from optkm.arrays import Array, Index
+from optkm.compiled.lanes import Room
 from optkm.compiled.threads import parallel_map_in_turns, single_blas
 from optkm.inputs import as_labels, as_points, as_weights
 from optkm.kernels.matrices import Matrices
@@ -60,8 +61,10 @@ class StoredEvaluation(Evaluation):
     def by_storing(self, some: Sequence[Family], whole: Matrices | None) -> Outcomes:
         """The outcomes that stored matrices can give. The others are left out."""
         out: Outcomes = {}
-        for units in self._units(some, whole):
-            for (family, view), solved in zip(units, parallel_map_in_turns(self._solve, units), strict=True):
+        solve = partial(self._solve, Room())
+        # Grids tend to rise towards the candidates that take longest, and the threads end together if those come first.
+        for units in self._units(some[::-1], whole):
+            for (family, view), solved in zip(units, parallel_map_in_turns(solve, units), strict=True):
                 out |= self._scored(family, view, *solved) if solved else {}
         return out
 
@@ -114,7 +117,7 @@ class StoredEvaluation(Evaluation):
     def _labels(self) -> Array:
         return as_labels(self.y, _num_samples(self.X))
 
-    def _solve(self, unit: tuple[Family, _View]) -> tuple[StoredSVC, list[Array], float] | None:
+    def _solve(self, room: Room, unit: tuple[Family, _View]) -> tuple[StoredSVC, list[Array], float] | None:
         (family, view), began = unit, perf_counter()
         try:
             given = as_weights(next(iter(self.fit_params.values()), None), len(self._labels))[view.original]
@@ -123,7 +126,7 @@ class StoredEvaluation(Evaluation):
                 np.append(test, train) if self.return_train_score else test for train, test in view.folds.values()
             ]
             seen = weights[0] if len(weights) == 1 else given
-            stored = StoredSVC.of(family.final, view.matrices, self._labels[view.original], seen)
+            stored = StoredSVC.of(family.final, view.matrices, self._labels[view.original], seen, room)
             values = stored.values(np.array(family.Cs, float), weights, wanted)
         except Exception:  # An ordinary fit will report it as `error_score` says.
             return None

@@ -12,7 +12,7 @@ import numpy as np
 
 from optkm.arrays import Array, Index, read_only
 from optkm.compiled.jit import entry, inner
-from optkm.compiled.lanes import WIDE, aligned, larger, smaller
+from optkm.compiled.lanes import WIDE, Room, larger, smaller
 from optkm.compiled.threads import out_of_turn, stop_if_abandoned
 from optkm.forms.box_qp import mend_sum
 from optkm.kernels import Precomputed
@@ -40,9 +40,9 @@ class Matrix(NamedTuple):
     rough: Block
 
     @classmethod
-    def of(cls, K: Array) -> Matrix:
+    def of(cls, K: Array, room: Room | None = None) -> Matrix:
         n, diagonal = len(K), K.diagonal().copy()
-        values = aligned((n + 1, (n // _LANES + 1) * _LANES), np.float32)
+        values = (room or Room()).array((n + 1, (n // _LANES + 1) * _LANES), np.float32)
         values[:n, :n], values[:n, n:], values[n] = K, 0, 0
         return cls(K, np.sqrt(abs(diagonal)), Block(values, np.arange(n + 1), diagonal, np.array([n + 1])))
 
@@ -155,10 +155,10 @@ def _pair_steps(matrix: Matrix, state: State, rows: Index, groups: Array, goal: 
 
 
 @entry
-def _settle(matrix: Matrix, y: Array, cost: Array, at: Position, tol: float, budget: float) -> tuple[float, float]:
+def _settle(matrix: Matrix, y: Array, cost: Array, at: Position, tol: float, budget: float) -> tuple[float, ...]:
     """Move towards the SVM with these costs, for about so many nanoseconds.
 
-    Return its bias, and the float64 duality gap with its roundoff, as a share of what `tol` allows.
+    Return its bias; the float64 duality gap with its roundoff, as a share of what `tol` allows; and the work.
     """
     n, groups, is_free = len(y), np.empty((2, 4)), np.empty(len(y), np.bool_)
     state = State(np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.zeros(n), np.zeros(n, np.intp))
@@ -180,7 +180,7 @@ def _settle(matrix: Matrix, y: Array, cost: Array, at: Position, tol: float, bud
         goal = tol * smaller(dual, 50 * norm)  # as in `BoxQP.stake`
         excess = larger(gap / goal, (gap + roundoff) / (tol * dual)) if goal > 0 else np.inf
         if excess <= 1 or work > budget or not gap > roundoff:
-            return bias, excess
+            return bias, excess, work
         # Newton steps get their turn when pair steps have cost twice as much as a factorisation would.
         free = groups[0, FREE]
         if free > 1 and unpolished > 2 * free**2 * (2 + free / 60):
@@ -211,36 +211,47 @@ class Series(NamedTuple):
 
 @entry
 def _in_turn(
-    matrix: Matrix, y: Array, costs: Array, start: Position, chained: bool, tol: float, budget: float, out: Series
-) -> None:
+    matrix: Matrix, y: Array, costs: Array, start: Position, guesses: Array, tol: float, budget: float, out: Series
+) -> int:
+    """Settle rows until one falls short or the budget is spent, and return how many were begun."""
+    spent = 0.0
     for k in range(len(costs)):
         at = Position(out.beta[k], out.f[k], out.load[k])
         for t in range(len(y)):
             at.beta[t], at.f[t] = start.beta[t], start.f[t]
         at.load[0] = start.load[0]
-        out.bias[k], out.excess[k] = _settle(matrix, y, costs[k], at, tol, budget)
-        start = at if chained else start
+        if len(guesses):
+            _move(matrix, at, guesses[k])
+        else:
+            start = at
+        out.bias[k], out.excess[k], work = _settle(matrix, y, costs[k], at, tol, budget)
+        spent += work
+        if spent > _LONGEST_CALL or not out.excess[k] <= 1:
+            return k + 1
+    return len(costs)
 
 
-def solve_series(matrix: Matrix, y: Array, costs: Array, start: Position, tol: float, *, chained: bool) -> Series:
-    """The SVM for each row of `costs`, from `start`, or if `chained` from the solution before it."""
+def solve_series(
+    matrix: Matrix, y: Array, costs: Array, start: Position, tol: float, guesses: Array | None = None
+) -> Series:
+    """The SVM for each row of `costs`, each from the one before, or from its guess at β near `start`."""
     count, n = costs.shape
     out = Series(np.empty((count, n)), np.empty((count, n)), np.empty((count, 1)), np.empty(count), np.empty(count))
-    patience = 3e6 + n**3  # nanoseconds, which is about what the interior-point method would take
-    budget = min(patience, _LONGEST_CALL)
-    for first in range(0, count, step := min(16, int(_LONGEST_CALL / budget))):
+    patience = min(3e6 + n**3, 25 * _LONGEST_CALL)  # nanoseconds, about what the interior-point method would take
+    budget, k = min(patience, _LONGEST_CALL), -1
+    while k + 1 < count:
         stop_if_abandoned()
-        part = Series(*(field[first : first + step] for field in out))
-        out_of_turn(_in_turn, matrix, y, costs[first : first + step], start, chained, tol, budget, part)
-        for k in range(first, first + len(part.bias)):
-            spent, mark = budget, np.inf
-            while 1 < out.excess[k] != mark and spent < min(patience, 25 * budget):
-                stop_if_abandoned()
-                spent, mark = spent + budget, out.excess[k]
-                out.bias[k], out.excess[k] = out_of_turn(_settle, matrix, y, costs[k], out.position(k), tol, budget)
-            if not out.excess[k] <= 1:
-                out.bias[k] = _by_the_general_solver(matrix, y, costs[k], out.position(k), tol)
-        start = out.position(k) if chained else start
+        rest = slice(k + 1, None)
+        given, part = costs[:0] if guesses is None else guesses[rest], Series(*(field[rest] for field in out))
+        k += out_of_turn(_in_turn, matrix, y, costs[rest], start, given, tol, budget, part)
+        spent, mark, at = budget, np.nan, out.position(k)
+        while 1 < out.excess[k] != mark and spent < patience:
+            stop_if_abandoned()
+            spent, mark = spent + budget, out.excess[k]
+            out.bias[k], out.excess[k], _ = out_of_turn(_settle, matrix, y, costs[k], at, tol, budget)
+        if not out.excess[k] <= 1:
+            out.bias[k] = _by_the_general_solver(matrix, y, costs[k], at, tol)
+        start = at if guesses is None else start
     return out
 
 
