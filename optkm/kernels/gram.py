@@ -14,7 +14,7 @@ from optkm.compiled.jit import brief
 from optkm.inputs import require_memory
 from optkm.kernels.base import Kernel
 from optkm.kernels.engine.cache import Cached
-from optkm.kernels.engine.sources import Called, Source, Stored
+from optkm.kernels.engine.sources import Called, Factored, Source, Stored
 from optkm.kernels.engine.weights import Weights
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -67,6 +67,8 @@ class Gram:
         capacity = int(min(n, max(1, megabytes * 2**20 / (8 * n))))
         if isinstance(source, Stored):
             source = Cached.of_matrix(source, X, X)
+        elif isinstance(source, Factored) and 4 * X.shape[1] < n:
+            pass  # Its products are cheaper than reading stored rows.
         elif lender and source.cost > WORTH_STORING and capacity == n:
             source = Cached.of_matrix(source, X, lender(kernel))
         elif isinstance(source, Called) or (source.cost > WORTH_STORING + 4000 / n and capacity > n / 2):

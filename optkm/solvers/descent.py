@@ -11,6 +11,7 @@ from optkm.compiled.lanes import aligned
 from optkm.compiled.threads import out_of_turn
 from optkm.forms import BoxQP
 from optkm.kernels.block import Block, Supply, supply_of
+from optkm.kernels.engine.sources import Factored
 from optkm.kernels.gram import Gram
 from optkm.solvers import pair_steps
 from optkm.solvers.protocol import Run
@@ -54,11 +55,12 @@ class Descent:
         """Improve one working set, with kernel values of this precision, and say whether x has moved."""
         state, gram, free = self._state, self._gram, int(self._groups[:, FREE].sum())
         affordable = max(64, (gram.shared.megabytes * 2**20 / np.dtype(dtype).itemsize) ** 0.5)
-        size, began = int(min(max(_ROOM * free, _SMALLEST), _LARGEST, affordable)), self.run.iterations
+        # With a factor, updating the residual is nearly free, so the working sets' own blocks are all that costs.
+        factored = isinstance(source := gram.shared.source, Factored)
+        smallest, whole = (0.6 * _SMALLEST, 0) if factored else (_SMALLEST, _WHOLE * max(1, source.cost / 3))
+        size, began = int(min(max(_ROOM * free, smallest), _LARGEST, affordable)), self.run.iterations
         # A whole block makes each step longer, but computes no kernel value twice. That pays sooner for a dear kernel.
-        if not self._whole and len(gram) <= min(
-            max(2 * size, _WHOLE * max(1, gram.shared.source.cost / 3)), affordable
-        ):
+        if not self._whole and len(gram) <= min(max(2 * size, whole), affordable):
             self._block = Block.of(gram, dtype, self._block)
             self._whole = self._block, supply_of(gram, dtype)
             if free > 64:
@@ -85,6 +87,7 @@ class Descent:
 
     def _improve_some(self, size: int, dtype: Any) -> None:
         state, gram, rows = self._state, self._gram, self._working_set(size)
+        source = gram.shared.source
         some, view, groups = state.take(rows), gram.take(rows), np.empty_like(self._groups)
         self._block = Block.of(view, dtype, self._block)
         self._block.fetch(view, np.arange(len(rows)))
@@ -98,7 +101,7 @@ class Descent:
         with np.errstate(invalid="ignore"):
             state.residual[:] -= gram.combine(rows, change, dtype)
         state.residual[rows] -= state.curvature[rows] * change
-        self.work += gram.shared.source.cost * (len(view) ** 2 + len(rows) * len(gram)) / 4
+        self.work += (source.cost * len(view) ** 2 + source.product_cost(len(rows), len(gram))) / 4
         self._recent = rows[(-abs(change)).argsort()]
 
     def _improve(

@@ -1,4 +1,4 @@
-"""The three ways to a kernel's values, behind one interface."""
+"""The ways to a kernel's values, behind one interface."""
 
 from __future__ import annotations
 
@@ -42,6 +42,10 @@ class Source(ABC):
     def supply(self, index: Index, dtype: Any) -> tiles.Supply | None:
         """A way for compiled code to compute single rows among the points `index`, if that is cheap."""
         return None
+
+    def product_cost(self, rows: int, columns: int) -> float:
+        """About how many nanoseconds a product of this size takes in float64."""
+        return self.cost * rows * columns
 
     def product(self, rows: Index, weights: Weights, columns: Any) -> Array:
         """`weights @ k(rows, columns)` in float64, without holding the block."""
@@ -91,7 +95,7 @@ class Tiled(Source):
         return cls(X, program, layout, cost * 256 / WIDE)  # The figures are for 32-byte registers.
 
     def keep(self, rows: Index) -> Tiled:
-        return Tiled(self.X.take(rows, axis=0), self.program, self.layout, self.cost)
+        return replace(self, X=self.X.take(rows, axis=0))
 
     def columns(self, Z: Array, index: Index, dtype: Any = np.float64) -> Panels:
         return pack_panels(self.layout, Z, index, dtype)
@@ -127,6 +131,19 @@ class Tiled(Source):
         work = len(rows) * panels.size * self.cost * dtype.itemsize / 8
         parallel_range(run, count, work / 2 if symmetric else work)
         return product[:, : panels.size]
+
+
+class Factored(Tiled):
+    """The plain dot product. A weighted sum of its rows is the row of one point, so products need no kernel values."""
+
+    def product(self, rows: Index, weights: Weights, columns: Panels) -> Array:
+        add_rows(self.X, rows, weights, sums := np.zeros((weights.outputs, self.X.shape[1])))
+        each = np.arange(len(sums))
+        alone = Weights(np.arange(len(sums) + 1), each, np.ones(len(sums)))
+        return Tiled(sums, self.program, self.layout, self.cost).product(each, alone, columns)
+
+    def product_cost(self, rows: int, columns: int) -> float:
+        return 8 * self.cost * (rows + columns)
 
 
 @dataclass(frozen=True)
