@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import load_diabetes, make_classification
 from sklearn.dummy import DummyClassifier
@@ -106,6 +107,14 @@ def test_splitters_groups_and_scorers_of_ones_own():
     assert listed[["size", "n_train"]].to_numpy().tolist() == [[30, 60]]
     once, again = (compare({"svc": SVC()}, DATA, cv=ShuffleSplit(4, test_size=0.4)).accuracy for _ in range(2))
     assert once.equals(again)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_groups_reach_a_search_at_the_end_of_a_pipeline(routing):
+    search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 3]}, cv=GroupKFold(2))
+    models, grouped = {"knn": make_pipeline(StandardScaler(), search)}, {"d": (X, y, np.arange(90) % 9)}
+    with config_context(enable_metadata_routing=routing):
+        assert compare(models, grouped, cv=GroupKFold(3)).best_params.notna().all()
 
 
 def test_status_and_choices_are_found_through_searches_and_pipelines():

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from scipy import sparse
 from sklearn import model_selection, svm
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.decomposition import PCA
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
@@ -189,6 +191,38 @@ def test_kernel_values_distances_and_starts_are_shared(monkeypatch):
     assert len(distances) == 1
 
 
+def test_distances_are_held_for_few_folds_at_a_time_however_many_steps_are_tried(monkeypatch):
+    (X, y), alive, counts, distances = DATA[2], weakref.WeakSet(), [], matrices.Matrices.distances
+
+    def watched(self, p, q):
+        alive.add(self)
+        counts.append(len(alive))
+        return distances(self, p, q)
+
+    monkeypatch.setattr(matrices.Matrices, "distances", watched)
+    model = make_pipeline(PCA(), optkm.SVC(kernel=PNormT(1.5), tol=TIGHT))
+    assert_as_scikit_learn(model, {"pca__n_components": range(20, 26), "svc__kernel__v": [1, 2]}, X, y)
+    assert 0 < max(counts) <= 9
+
+
+def test_steps_that_a_grid_or_a_nested_pipeline_puts_in_front_are_applied():
+    X, y = (part[::3] for part in RAW[3])
+    scaled = make_pipeline(StandardScaler(), optkm.SVC(gamma=0.05, tol=TIGHT))
+    assert_as_scikit_learn(Pipeline(scaled.steps[1:]), {"steps": [scaled.steps, scaled.steps[1:]]}, X, y)
+    nested, flat = (optkm.leave_one_out(model, X, y) for model in (make_pipeline(scaled), scaled))
+    assert_allclose(nested.decision_values, flat.decision_values, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::sklearn.exceptions.FitFailedWarning")
+def test_odd_arguments_are_treated_as_by_scikit_learn(capsys):
+    (X, y), model = DATA[2], optkm.SVC(tol=TIGHT)
+    assert_as_scikit_learn(model, GRID, X, y, cv=[(tuple(range(100)), tuple(range(100, 190)))], verbose=1)
+    ours, theirs = capsys.readouterr().out.splitlines()
+    assert ours == theirs
+    assert_as_scikit_learn(model, {"C": [1]}, X, y, fit={"sample_weight": 2.0})
+    assert_as_scikit_learn(model, {"cache_size": [math.inf, 200]}, X, y)
+
+
 def test_failures_are_reported_as_by_scikit_learn():
     X, y = DATA[3]
     with pytest.warns((FitFailedWarning, UserWarning)) as caught:
@@ -283,6 +317,8 @@ def test_bad_arguments_are_named():
     X, y = DATA[3]
     with pytest.raises(ValueError, match="two samples with a weight, but 2"):
         optkm.leave_one_out(optkm.SVC(), X[:131], y[:131])
+    with pytest.raises(ValueError, match="continuous"):
+        optkm.leave_one_out(optkm.SVC(), X, X[:, 0])
     with pytest.raises(TypeError, match="an optkm classifier"):
         optkm.leave_one_out(svm.SVC(), X, y)
     with pytest.raises(TypeError, match="the parameter C"):

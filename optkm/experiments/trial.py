@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
@@ -13,6 +14,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from optkm.experiments.folds import Dataset, Fold
 from optkm.experiments.isolation import isolated, seeded
+from optkm.search.lending import final_step
 from optkm.solvers import Status
 
 
@@ -36,10 +38,9 @@ def _fill(outcome: dict[str, Any], model: Any, data: Dataset, fold: Fold, scorer
         if (shape := np.shape(data.X)) != (shape[0], shape[0]):
             raise ValueError(f"a precomputed kernel needs a square X, but its shape is {shape}")
         train, test = (part._replace(X=_columns(part.X, fold.train)) for part in (train, test))
-    inner = get_routing_for_object(getattr(model, "cv", None))
-    grouped = train.groups is not None and inner.consumes("split", ["groups"])
+    params = {} if train.groups is None else _group_params(model, train.groups)
     began = perf_counter()
-    model.fit(train.X, train.y, **({"groups": train.groups} if grouped else {}))
+    model.fit(train.X, train.y, **params)
     outcome["fit_time"] = perf_counter() - began
     outcome |= _evidence(model)
     began = perf_counter()
@@ -49,6 +50,14 @@ def _fill(outcome: dict[str, Any], model: Any, data: Dataset, fold: Fold, scorer
         if not (isinstance(score, Real) and np.isfinite(float(score))):
             raise ValueError(f"the score {name!r} must be one finite number, but it is {score!r}")
     outcome |= {name: float(score) for name, score in scores.items()}
+
+
+def _group_params(model: Any, groups: Any) -> dict[str, Any]:
+    """The argument of `fit` that takes the groups to a search, alone or at the end of a pipeline, that needs them."""
+    prefix, final = final_step(model)
+    if not get_routing_for_object(getattr(final, "cv", None)).consumes("split", ["groups"]):
+        return {}
+    return {"groups" if get_config()["enable_metadata_routing"] else f"{prefix}groups": groups}
 
 
 def _columns(K: Any, columns: Any) -> Any:

@@ -11,7 +11,7 @@ from sklearn import get_config, model_selection
 from sklearn.base import clone, is_classifier
 from sklearn.metrics._scorer import _MultimetricScorer
 from sklearn.model_selection._validation import _insert_error_scores, _warn_or_raise_about_fit_failures
-from sklearn.utils import indexable
+from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import _check_method_params, _num_samples
 
@@ -41,12 +41,13 @@ class GridSearchCV(model_selection.GridSearchCV):
         (scorer, metric), (X, y) = self._get_scorers(), indexable(X, y)
         routed = self._get_routed_params_for_fit(_check_method_params(X, params))
         cv = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        rows = np.arange(_num_samples(X))
-        splits = [(rows[train], rows[test]) for train, test in cv.split(X, y, **routed.splitter.split)]
+        rows, given = np.arange(_num_samples(X)), cv.split(X, y, **routed.splitter.split)
+        splits = [(_safe_indexing(rows, train), _safe_indexing(rows, test)) for train, test in given]
         if not splits or not candidates:
             raise ValueError("No fits were performed. Was the CV iterator empty? Were there no candidates?")
         if self.verbose:
-            print(f"Fitting {len(splits)} folds for each of {len(candidates)} candidates")
+            count = len(splits) * len(candidates)
+            print(f"Fitting {len(splits)} folds for each of {len(candidates)} candidates, totalling {count} fits")
         settings = scorer, routed.estimator.fit, routed.scorer.score, self.return_train_score, self.error_score
         out = self._outcomes(StoredEvaluation(X, y, splits, *settings), candidates)
 
@@ -68,7 +69,7 @@ class GridSearchCV(model_selection.GridSearchCV):
     def _outcomes(self, evaluation: StoredEvaluation, candidates: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         """One for each candidate and fold, in scikit-learn's order."""
         found, folds = families(self.estimator, candidates), range(len(evaluation.splits))
-        whole = matrices_of(self.estimator, evaluation.X, several=len(found) > 1)
+        whole = matrices_of([family.model for family in found], evaluation.X)
         out = evaluation.by_storing([family for family in found if evaluation.can_store(family)], whole)
         left = [family for family in found if any((family.numbers[0], fold) not in out for fold in folds)]
         if left:

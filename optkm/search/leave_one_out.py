@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import indexable
 from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _num_samples
 
 from optkm.arrays import Array, Index
@@ -49,19 +50,19 @@ def leave_one_out(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> 
 
     An `SVC` refits only for its support vectors, from the solution on all samples. That needs a model that learns
     nothing else from the data, so with `gamma="scale"`, `class_weight="balanced"` or a pipeline, every sample gets a
-    fit, from a warm start.
+    fit. A convex dual problem then starts from the solution before.
     """
     if not isinstance(final := final_step(estimator)[1], Classifier):
         raise TypeError(f"leave_one_out needs an optkm classifier, not {final!r}")
     require_number("tol", final.tol, above=0)
-    require_number("cache_size", final.cache_size, above=0)
     y, weight = as_labels(y, n := _num_samples(X)), as_weights(sample_weight, n)
+    check_classification_targets(y)
     classes, codes = np.unique(y, return_inverse=True)
     if (counts := np.bincount(codes, weight > 0)).min() < 2:
         raise ValueError(
             f"each class needs two samples with a weight, but {classes.tolist()[counts.argmin()]!r} has fewer"
         )
-    whole, found = matrices_of(estimator, X, several=False), None
+    whole, found = matrices_of([estimator], X), None
     if whole and is_plain(final) and not learns_its_kernel(final) and not isinstance(final.class_weight, str):
         with suppress(Declined):
             found = _by_support(StoredSVC.of(final, whole, y, weight, Room()), weight)

@@ -1,6 +1,6 @@
 """Fits of any estimator, which borrow from each other if it is, or ends in, one of ours."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -21,11 +21,16 @@ def final_step(model: Any) -> tuple[str, Any]:
     return f"{model.steps[-1][0]}__{prefix}", final
 
 
-def matrices_of(model: Any, X: Any, *, several: bool) -> Matrices | None:
-    """The store for X, if it is dense, numeric and reaches the final step unchanged."""
-    if not (sparse.issparse(X) or (isinstance(model, Pipeline) and len(model.steps) > 1)):
+def _has_steps_in_front(model: Any) -> bool:
+    steps = model.steps if isinstance(model, Pipeline) else []
+    return len(steps) > 1 or any(_has_steps_in_front(step) for _, step in steps)
+
+
+def matrices_of(models: Sequence[Any], X: Any) -> Matrices | None:
+    """The store for X, if it is dense, numeric and reaches each model's final step unchanged."""
+    if not (sparse.issparse(X) or any(map(_has_steps_in_front, models))):
         with suppress(TypeError, ValueError):  # The fits will name the fault.
-            return Matrices(as_points(X), several)
+            return Matrices(as_points(X), several=len(models) > 1)
     return None
 
 

@@ -16,7 +16,7 @@ from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Sco
 from sklearn.model_selection._validation import _score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
-from sklearn.utils.validation import _num_samples
+from sklearn.utils.validation import _check_method_params, _num_samples
 
 from optkm.arrays import Array, Index
 from optkm.compiled.lanes import Room
@@ -78,19 +78,20 @@ class StoredEvaluation(Evaluation):
                 for family, is_steady in zip(some, steady, strict=True)
                 if is_steady
             ]
-        rest = [family for family, is_steady in zip(some, steady, strict=True) if not is_steady]
-        step = 2 if len(everyone) > 2000 else 8  # folds whose points and distances are held at a time
-        for first in range(0, len(folds) if rest else 0, step):
-            views: dict[Any, _View | None] = {}
-            units = []
-            for fold, family in product(list(folds)[first : first + step], rest):
-                if (key := (family.head, fold)) not in views:
-                    views[key] = (
-                        _View(whole, everyone, {fold: folds[fold]})
-                        if whole
-                        else self._transformed(family, fold, len(rest) > 1)
-                    )
-                units += [(family, view)] if (view := views[key]) else []
+        by_head: dict[Any, list[Family]] = {}
+        for family, is_steady in zip(some, steady, strict=True):
+            if not is_steady:
+                by_head.setdefault(family.head, []).append(family)
+        shared = list(product(by_head.values(), folds))
+        step = 2 if len(everyone) > 2000 else 8  # views whose points and distances are held at a time
+        for first in range(0, len(shared), step):
+            units: list[tuple[Family, _View]] = []
+            for alike, fold in shared[first : first + step]:
+                if whole:
+                    view: _View | None = _View(whole, everyone, {fold: folds[fold]})
+                else:
+                    view = self._transformed(alike[0], fold, len(alike) > 1)
+                units += [(family, view) for family in alike] if view else []
             yield units
 
     def _transformed(self, family: Family, fold: int, several: bool) -> _View | None:
@@ -157,5 +158,5 @@ class StoredEvaluation(Evaluation):
         if is_accuracy and not self.score_params:  # Checking its input would take the metric longer than the solves.
             winners = stored.winners(np.concatenate(values, axis=1)).reshape(len(values), -1)
             return (winners == stored.codes[places]).mean(axis=1).tolist()
-        params = {name: np.asarray(value)[rows] for name, value in self.score_params.items()}
+        params = _check_method_params(self.X, self.score_params, rows)
         return [_score(stored, each, _safe_indexing(self.y, rows), scorer, params, self.error_score) for each in values]
