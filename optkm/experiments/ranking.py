@@ -63,7 +63,7 @@ class Nemenyi:
         return [list(ranked.index[k:end]) for k, end in enumerate(ends) if k == 0 or end > ends[k - 1]]
 
     def __repr__(self) -> str:
-        pairs = ", ".join(f"{better} beats {worse}" for better, worse in self.different)
+        pairs = "; ".join(f"{better} beats {worse}" for better, worse in self.different)
         return f"Nemenyi CD = {self.critical_difference:.4g}: {pairs or 'no pair is shown to differ'}"
 
 

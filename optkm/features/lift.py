@@ -47,19 +47,9 @@ class Lift:
         _lift(self.first, self.second, self.factor, points, centre, root, start, out)
         return out.T
 
-    def total(self, points: Array, weight: Array) -> Array:
-        """Σ weight_i z(x_i), in O(n d²)."""
-        return self._terms(self._seconds(points) @ (points * weight).T)
-
-    def total_square(self, points: Array, weight: Array) -> Array:
-        """Σ weight_i z(x_i)², in O(n d²)."""
-        return self.total(points * points, weight) * self.factor
-
-    def _seconds(self, points: Array) -> Array:
-        return points[self.second.min() :]
-
-    def _terms(self, products: Array) -> Array:
-        return products[self.second - self.second.min(), self.first] * self.factor
+    def totals(self, points: Array, weight: Array) -> Array:
+        """Two rows: Σ weight_i z(x_i), and Σ weight_i z(x_i)²."""
+        return _totals(self.first, self.second, self.factor, points, weight)
 
     def covariance(self, points: Array, centre: Array, weight: Array) -> Array:
         """Σ weight_i (z(x_i) - centre)(z(x_i) - centre)ᵀ."""
@@ -86,6 +76,21 @@ def _lift(
         a, b, row, scale, shift = points[first[j], start:], points[second[j], start:], out[j], factor[j], centre[j]
         for i in range(len(root)):
             row[i] = (scale * a[i] * b[i] - shift) * root[i]
+
+
+@entry
+def _totals(first: Index, second: Index, factor: Array, points: Array, weight: Array) -> Array:
+    out = np.zeros((2, len(factor)))
+    for start in range(0, len(weight), 512):
+        some = weight[start : start + 512]
+        for j in range(len(factor)):
+            a, b, total, square = points[first[j], start:], points[second[j], start:], 0.0, 0.0
+            for i in range(len(some)):
+                z = a[i] * b[i]
+                total, square = total + some[i] * z, square + some[i] * z * z
+            out[0, j] += factor[j] * total
+            out[1, j] += factor[j] ** 2 * square
+    return out
 
 
 @entry

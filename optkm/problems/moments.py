@@ -15,7 +15,6 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from optkm.arrays import Array, Index, dot, read_only
-from optkm.compiled.threads import single_blas
 from optkm.features.functions import Plane, Surface
 from optkm.features.lift import Lift, as_columns, lifted_size
 from optkm.features.squares import sum_of_squares
@@ -142,7 +141,6 @@ class Terms(Features):
 
     each = "terms"
 
-    @single_blas
     def __init__(
         self, samples: Samples, weight: Array, classes: Classes, degree: int, ridge: Any, error: float, megabytes: float
     ) -> None:
@@ -160,9 +158,8 @@ class Terms(Features):
             self.scaling = Scaling(self.scaling.centre, np.sign(self.scaling.factor))
         self._points = [self._columns(rows) for rows in classes.rows]
         priors = np.array([weight[rows].sum() for rows in classes.rows]) / (total := float(weight.sum()))
-        sides = list(zip(self._points, classes.shares, strict=True))
-        self._means = np.array([self.lift.total(*side) for side in sides])
-        square, self._centre = priors @ [self.lift.total_square(*side) for side in sides], priors @ self._means
+        self._means, squares = np.stack(list(map(self.lift.totals, self._points, classes.shares)), axis=1)
+        square, self._centre = priors @ squares, priors @ self._means
         if not np.isfinite(square).all():
             raise ValueError("the features' variances overflow; scale the features")
         variance = square - self._centre**2
@@ -190,7 +187,7 @@ class Terms(Features):
         if len(terms) > len(self._rows):
             points, centre = self._columns(slice(None)), self._centre[terms] * scale
             gram = lift.gram(points, centre)
-            moments = self.classes.in_span(gram, lambda beta: expand(lift.total(points, beta) - beta.sum() * centre))
+            moments = self.classes.in_span(gram, lambda beta: expand(lift.totals(points, beta)[0] - beta.sum() * centre))
         else:
             negative, positive = map(lift.covariance, self._points, means, self.classes.shares)
             moments = Moments(means[1] - means[0], (negative, positive), expand)
