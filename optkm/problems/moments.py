@@ -187,7 +187,9 @@ class Terms(Features):
         if len(terms) > len(self._rows):
             points, centre = self._columns(slice(None)), self._centre[terms] * scale
             gram = lift.gram(points, centre)
-            moments = self.classes.in_span(gram, lambda beta: expand(lift.totals(points, beta)[0] - beta.sum() * centre))
+            moments = self.classes.in_span(
+                gram, lambda beta: expand(lift.totals(points, beta)[0] - beta.sum() * centre)
+            )
         else:
             negative, positive = map(lift.covariance, self._points, means, self.classes.shares)
             moments = Moments(means[1] - means[0], (negative, positive), expand)

@@ -63,7 +63,7 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
         if not np.array_equal(self.classes_.take(self.codes, mode="clip"), y):  # A class has no weight.
             raise Declined
         self.K, self.room = matrices.of(kernel := model.kernel_, room), room
-        if not 1e-8 < kernel.diagonal(X).max() < 1e8:  # float32 steps would overflow, or vanish.
+        if not 1e-8 < self.K.diagonal().max() < 1e8:  # float32 steps would overflow, or vanish.
             raise Declined
         if not kernel.is_psd(X.shape[1]):
             verdict = judge(Gram.of(Precomputed(), read_only(kernel.finite(self.K))), model.indefinite)
@@ -78,13 +78,13 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
             raise Declined
         return cost
 
-    def matrices(self) -> Iterator[tuple[Index, Array, Matrix]]:
-        """Each task's rows, labels and matrix."""
+    def matrices(self, used: int | None = None) -> Iterator[tuple[Index, Array, Matrix]]:
+        """Each task's rows, labels and matrix. Rows past the first `used` may be left out."""
         whole = None
         for number, (_, negative) in enumerate(self.tasks.sides):
             rows, y = (task := self.tasks[number]).X.index, task.y
             if negative is None:
-                yield rows, y, (whole := whole or out_of_turn(Matrix.of, self.K, self.room))
+                yield rows[:used], y[:used], (whole := whole or out_of_turn(Matrix.of, self.K[:used], self.room))
             else:
                 yield rows, y, Matrix.of(self.K[rows].take(rows, axis=1), self.room)
 
@@ -92,11 +92,14 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
         """For each fold's weights, its `wanted` rows' values under each C and task. The Cs must not fall."""
         costs = [self.cost(weight) for weight in weights]
         out = [np.empty((len(Cs), len(self.tasks), len(columns))) for columns in wanted]
-        for number, (rows, y, matrix) in enumerate(self.matrices()):
-            start, across = Position.zero(len(rows)), None if matrix.K is self.K else self.K[rows]
+        used = 1 + max(cost.nonzero()[0][-1] for cost in costs)
+        for number, (rows, y, matrix) in enumerate(self.matrices(used)):
+            # A solution has its values at its own rows. Unless those are the first rows, all are computed anew.
+            known = used if self.tasks.sides[number][1] is None else 0
+            start, rest = Position.zero(len(rows)), matrix.K[:, known:] if known else self.K[rows]
             for cost, columns, values in zip(costs, wanted, out, strict=True):
                 series = solve_series(matrix, y, Cs[:, None] * cost[rows], start, self.model.tol)
-                f = series.f if across is None else out_of_turn(np.matmul, series.beta, across)
+                f = np.concatenate([series.f[:, :known], out_of_turn(np.matmul, series.beta, rest)], axis=1)
                 values[:, number] = f[:, columns] + series.bias[:, None]
                 start = series.position(0) if self.model.tol <= FORGETFUL else start
         return [self.model.kernel_.finite(values) for values in out]

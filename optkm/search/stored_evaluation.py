@@ -98,7 +98,9 @@ class StoredEvaluation(Evaluation):
         """The fold after the steps in front, which learn from its training rows alone."""
         if not isinstance(family.model, Pipeline):
             return None
-        head, (train, test) = clone(family.model[:-1]), self.splits[fold]
+        # A lone transformer is spared the pipeline's checks, which take longer than it does.
+        lone = len(family.model) == 2 and hasattr(family.model[0], "fit_transform")
+        head, (train, test) = clone(family.model[0] if lone else family.model[:-1]), self.splits[fold]
         try:
             given = _safe_indexing(self.X, train)
             fitted = as_points(head.fit_transform(given, _safe_indexing(self.y, train)))

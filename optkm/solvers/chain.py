@@ -33,7 +33,7 @@ _LONGEST_CALL = 3e8  # nanoseconds; compiled code is deaf to Ctrl-C
 
 
 class Matrix(NamedTuple):
-    """A Gram matrix in float64 for proofs, and in float32 for steps."""
+    """A Gram matrix in float64 for proofs, and in float32 for steps. K may have further columns, which are ignored."""
 
     K: Array
     lengths: Array
@@ -43,7 +43,7 @@ class Matrix(NamedTuple):
     def of(cls, K: Array, room: Room | None = None) -> Matrix:
         n, diagonal = len(K), K.diagonal().copy()
         values = (room or Room()).array((n + 1, (n // _LANES + 1) * _LANES), np.float32)
-        values[:n, :n], values[:n, n:], values[n] = K, 0, 0
+        values[:n, :n], values[:n, n:], values[n] = K[:, :n], 0, 0
         return cls(K, np.sqrt(abs(diagonal)), Block(values, np.arange(n + 1), diagonal, np.array([n + 1])))
 
 
@@ -256,7 +256,9 @@ def solve_series(
 
 
 def _by_the_general_solver(matrix: Matrix, y: Array, cost: Array, at: Position, tol: float) -> float:
-    problem = SVMDual(Samples.of(read_only(matrix.K), cost), y, Precomputed(psd=True), 1.0, cost)
+    problem = SVMDual(
+        Samples.of(read_only(np.ascontiguousarray(matrix.K[:, : len(y)])), cost), y, Precomputed(psd=True), 1.0, cost
+    )
     solution = solve(problem, tol=tol, start=abs(at.beta))
     _move(matrix, at, y * solution["alpha"])
     return solution["b"]
