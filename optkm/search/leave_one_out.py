@@ -103,6 +103,7 @@ def _by_support(stored: StoredSVC, weight: Array) -> tuple[Array, Array, int]:
         batches = np.array_split(changed, 2 + len(changed) // _BATCH)
         refit = partial(_without, matrix, y, cost, full.position(0), tableau, tol)
         row[rows[changed]], refits = np.concatenate(parallel_map(refit, batches)), refits + len(changed)
+    values = stored.reduced(values)
     return stored.predict(values), stored.decision_function(values), refits
 
 

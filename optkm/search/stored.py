@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from optkm.estimators.multiclass import best_class, votes
 from optkm.inputs import require_choice, require_number
 from optkm.kernels import Convexity, Precomputed
 from optkm.kernels.definiteness import INDEFINITE, judge
+from optkm.kernels.engine.weights import gather
 from optkm.kernels.gram import Gram
 from optkm.kernels.matrices import Matrices
 from optkm.solvers.chain import Matrix, Position, solve_series
@@ -47,7 +49,7 @@ def learns_its_kernel(model: SVC) -> bool:
 class StoredSVC(ClassifierMixin, BaseEstimator):
     """The tasks of a plain `SVC` on all rows. Its kernel is learned from the rows with a `weight` alone.
 
-    To a scorer it is a fitted classifier, whose X are the tasks' values, with one row for each task.
+    To a scorer it is a fitted classifier, whose X are `reduced` values, with one column for each sample.
     """
 
     @classmethod
@@ -86,36 +88,54 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
             if negative is None:
                 yield rows[:used], y[:used], (whole := whole or out_of_turn(Matrix.of, self.K[:used], self.room))
             else:
-                yield rows, y, Matrix.of(self.K[rows].take(rows, axis=1), self.room)
+                places, part = np.arange(len(rows)), np.empty((len(rows), len(rows)))
+                gather(read_only(self.K), rows, rows, part, places, places)
+                yield rows, y, Matrix.of(part, self.room)
 
     def values(self, Cs: Array, weights: Sequence[Array], wanted: Sequence[Index]) -> list[Array]:
-        """For each fold's weights, its `wanted` rows' values under each C and task. The Cs must not fall."""
-        costs = [self.cost(weight) for weight in weights]
-        out = [np.empty((len(Cs), len(self.tasks), len(columns))) for columns in wanted]
+        """For each fold's weights and each C, the `reduced` values of the `wanted` rows. The Cs must not fall."""
+        costs, found = [self.cost(weight) for weight in weights], [list[Any]() for _ in weights]
         used = 1 + max(cost.nonzero()[0][-1] for cost in costs)
-        for number, (rows, y, matrix) in enumerate(self.matrices(used)):
-            # A solution has its values at its own rows. Unless those are the first rows, all are computed anew.
-            known = used if self.tasks.sides[number][1] is None else 0
-            start, rest = Position.zero(len(rows)), matrix.K[:, known:] if known else self.K[rows]
-            for cost, columns, values in zip(costs, wanted, out, strict=True):
+        for rows, y, matrix in self.matrices(used):
+            start = Position.zero(len(rows))
+            for cost, columns, results in zip(costs, wanted, found, strict=True):
                 series = solve_series(matrix, y, Cs[:, None] * cost[rows], start, self.model.tol)
-                f = np.concatenate([series.f[:, :known], out_of_turn(np.matmul, series.beta, rest)], axis=1)
-                values[:, number] = f[:, columns] + series.bias[:, None]
                 start = series.position(0) if self.model.tol <= FORGETFUL else start
-        return [self.model.kernel_.finite(values) for values in out]
+                if self._paired:
+                    results.append((series.beta, series.bias))
+                else:
+                    f = np.concatenate([series.f, out_of_turn(np.matmul, series.beta, matrix.K[:, used:])], axis=1)
+                    results.append(f[:, columns] + series.bias[:, None])
+        of_pairs = partial(out_of_turn, self._of_pairs)
+        values = map(of_pairs, found, wanted) if self._paired else (np.stack(each, axis=1) for each in found)
+        return [np.array([self.reduced(under_C) for under_C in self.model.kernel_.finite(fold)]) for fold in values]
 
-    def _scores(self, values: Array, *, by_class: bool) -> Array:
-        if (count := len(self.classes_)) == 2:
-            return values[0]
-        voting = by_class and self.model.multiclass == "ovo"
-        return (votes(np.ascontiguousarray(values), count) if voting else values).T
+    @property
+    def _paired(self) -> bool:
+        return self.tasks.sides[0][1] is not None
+
+    def _of_pairs(self, solutions: Sequence[tuple[Array, Array]], columns: Index) -> Array:
+        """The values of each pair's β and bias at these rows, by C and then by pair."""
+        blocks = [self.K[members].take(columns, axis=1) for members in self.tasks.members]
+        out = np.empty((len(solutions[0][1]), len(solutions), len(columns)))
+        for number, ((a, b), (beta, bias)) in enumerate(zip(self.tasks.sides, solutions, strict=True)):
+            first, second = blocks[a], blocks[b]
+            out[:, number] = beta[:, : len(first)] @ first + beta[:, len(first) :] @ second + bias[:, None]
+        return out
+
+    def reduced(self, values: Array) -> Array:
+        """The tasks' values as `decision_function` has them, which with many classes is far fewer than the pairs."""
+        voting = self._paired and self.model.decision_function_shape == "ovr"
+        return votes(values, len(self.classes_)) if voting else values
+
+    def decision_function(self, values: Array) -> Array:
+        return values[0] if len(self.classes_) == 2 else values.T
 
     def winners(self, values: Array) -> Index:
         """The predicted classes' numbers."""
-        return best_class(self._scores(values, by_class=True))
-
-    def decision_function(self, values: Array) -> Array:
-        return self._scores(values, by_class=self.model.decision_function_shape == "ovr")
+        by_pair = self._paired and self.model.decision_function_shape == "ovo"
+        scores = votes(np.ascontiguousarray(values), len(self.classes_)) if by_pair else values
+        return best_class(self.decision_function(scores))
 
     def predict(self, values: Array) -> Array:
         return self.classes_[self.winners(values)]
