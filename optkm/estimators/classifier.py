@@ -36,7 +36,7 @@ class Classifier(ClassifierMixin, Estimator):
         y = as_labels(y, X.shape[0])
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
-        # Asking for counts makes NumPy sort, which for integers is ten times faster than its hashing.
+        # Asking for counts makes NumPy sort, which for integers is faster than its hashing.
         classes = np.unique(y, return_counts=True)[0] if y.dtype.kind in "biu" else np.unique(y)
         codes = classes.searchsorted(y)
         given = as_weights(sample_weight, len(y))

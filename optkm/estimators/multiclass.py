@@ -37,6 +37,11 @@ class BinaryTasks(Sequence[Task]):
         return list(combinations(range(count), 2)) if self.strategy == "ovo" else [(c, None) for c in range(count)]
 
     @property
+    def paired(self) -> bool:
+        """Whether each task has only the rows of two classes. Otherwise each has all rows."""
+        return self.sides[0][1] is not None
+
+    @property
     def sizes(self) -> list[int]:
         return [len(self.weight) if b is None else len(self.members[a]) + len(self.members[b]) for a, b in self.sides]
 

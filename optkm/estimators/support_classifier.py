@@ -35,12 +35,11 @@ class SupportClassifier(LibsvmStyle, Classifier):
         self._describe_support(X, support[order])
         self.n_support_ = np.bincount(codes[support], minlength=len(self.classes_)).astype(np.int32)
         line = task = np.arange(len(tasks)).repeat(start[1:] - start[:-1])
-        paired = tasks.sides[0][1] is not None
-        if paired:  # A vector's coefficient against another class is on that class's line, with its own left out.
+        if tasks.paired:  # A vector's coefficient against another class is on that class's line, with its own left out.
             own = codes[support[row]]
             other = np.array(tasks.sides).sum(axis=1)[task] - own
             line = other - (other > own)
-        self.dual_coef_ = np.zeros((len(self.classes_) - 1 if paired else len(tasks), len(support)))
+        self.dual_coef_ = np.zeros((len(self.classes_) - 1 if tasks.paired else len(tasks), len(support)))
         self.dual_coef_[line, order.argsort()[row]] = value
 
     def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:

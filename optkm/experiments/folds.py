@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import _num_samples
 
 from optkm.arrays import Index
 from optkm.experiments.isolation import seeded
@@ -59,7 +60,7 @@ class Splitting:
         splitter = seeded(default if self._cv is None else self._cv, self._seed)
         if not (splits := list(splitter.split(*data))):
             raise ValueError(f"{splitter!r} gives no folds")
-        folds, rows = [], np.arange(data.X.shape[0] if hasattr(data.X, "shape") else len(data.X))
+        folds, rows = [], np.arange(_num_samples(data.X))
         for position, (train, test) in enumerate(splits):
             repeat, number = divmod(position, len(splits) // getattr(splitter, "n_repeats", 1))
             seed = int(np.random.default_rng([self._seed, repeat, number]).integers(2**31))

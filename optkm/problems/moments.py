@@ -166,6 +166,11 @@ class Terms(Features):
         self.variance = np.where(variance > _NOISE * square, variance, 0.0)
         self.ridge = (self._automatic(d, total) if isinstance(ridge, str) else ridge) * self.variance + error
 
+    @property
+    def varying(self) -> Index:
+        """The terms that are not constant. Only they have coordinates."""
+        return self.variance.nonzero()[0]
+
     def _automatic(self, d: int, n: float) -> Array:
         """Each kind of term is shrunk by how many there are for each sample."""
         varying = self.variance > 0
@@ -176,7 +181,7 @@ class Terms(Features):
         return as_columns(self._X, self._rows[rows], self.scaling.centre, self.scaling.factor)
 
     def moments(self) -> Moments:
-        terms = self.variance.nonzero()[0]
+        terms = self.varying
         ridged = bool(self.ridge[terms].all())
         scale = (self.ridge if ridged else self.variance)[terms] ** -0.5
         lift, means = self.lift.take(terms, scale), self._means[:, terms] * scale
@@ -197,7 +202,7 @@ class Terms(Features):
 
     def factored(self) -> tuple[Array, list[Any]]:
         """δ, and matrices F₋ and F₊ with σ(v) = ‖F v‖, for the terms that vary, each scaled to a variance of 1."""
-        terms = self.variance.nonzero()[0]
+        terms = self.varying
         scale = self.variance[terms] ** -0.5
         lift, means, ridge = self.lift.take(terms, scale), self._means[:, terms] * scale, self.ridge[terms] * scale**2
 

@@ -80,7 +80,7 @@ class SparseMPM(MPM):
     @cached_property
     def _groups(self) -> Index:
         """A row of coordinates for each group. Rows are filled up with one past the last coordinate, which is zero."""
-        lift, d = self.features.lift.take(self.features.variance.nonzero()[0]), self.samples.shape[1]
+        lift, d = self.features.lift.take(self.features.varying), self.samples.shape[1]
         if self.select == "terms" or self.degree == 1:
             return np.arange(len(lift))[:, None]
         places = np.full((d + 1, d + 1), len(lift))
@@ -88,10 +88,10 @@ class SparseMPM(MPM):
         return places[:d]
 
     def _coordinates(self, w: Array) -> Array:
-        return (w * np.sqrt(self.features.variance))[self.features.variance > 0]
+        return (w * np.sqrt(self.features.variance))[self.features.varying]
 
     def _expand(self, v: Array) -> Array:
-        terms = self.features.variance.nonzero()[0]
+        terms = self.features.varying
         return np.bincount(terms, v / np.sqrt(self.features.variance[terms]), self.features.size)
 
     # Judging a point.

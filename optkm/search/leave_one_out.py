@@ -96,7 +96,7 @@ def _by_support(stored: StoredSVC, weight: Array) -> tuple[Array, Array, int]:
     for row, (rows, y, matrix) in zip(values, stored.matrices(), strict=True):
         cost, tol = costs[rows], min(stored.model.tol, _TOL)
         full = solve_series(matrix, y, cost[None], Position.zero(len(y)), tol / 2)
-        row[:] = full.beta[0] @ (matrix.K if np.may_share_memory(matrix.K, stored.K) else stored.K[rows]) + full.bias[0]
+        row[:] = full.beta[0] @ (stored.K[rows] if stored.tasks.paired else stored.K) + full.bias[0]
         tableau = Tableau.of(matrix.K, y, cost, full.beta[0], row[rows])
         # Without a free support vector the bias is the middle of an interval, which any sample may be an end of.
         changed = np.flatnonzero(cost if tableau is None else full.beta[0])

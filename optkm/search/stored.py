@@ -83,9 +83,9 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
     def matrices(self, used: int | None = None) -> Iterator[tuple[Index, Array, Matrix]]:
         """Each task's rows, labels and matrix. Rows past the first `used` may be left out."""
         whole = None
-        for number, (_, negative) in enumerate(self.tasks.sides):
-            rows, y = (task := self.tasks[number]).X.index, task.y
-            if negative is None:
+        for task in self.tasks:
+            rows, y = task.X.index, task.y
+            if not self.tasks.paired:
                 yield rows[:used], y[:used], (whole := whole or out_of_turn(Matrix.of, self.K[:used], self.room))
             else:
                 places, part = np.arange(len(rows)), np.empty((len(rows), len(rows)))
@@ -101,18 +101,14 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
             for cost, columns, results in zip(costs, wanted, found, strict=True):
                 series = solve_series(matrix, y, Cs[:, None] * cost[rows], start, self.model.tol)
                 start = series.position(0) if self.model.tol <= FORGETFUL else start
-                if self._paired:
+                if self.tasks.paired:
                     results.append((series.beta, series.bias))
                 else:
                     f = np.concatenate([series.f, out_of_turn(np.matmul, series.beta, matrix.K[:, used:])], axis=1)
                     results.append(f[:, columns] + series.bias[:, None])
         of_pairs = partial(out_of_turn, self._of_pairs)
-        values = map(of_pairs, found, wanted) if self._paired else (np.stack(each, axis=1) for each in found)
+        values = map(of_pairs, found, wanted) if self.tasks.paired else (np.stack(each, axis=1) for each in found)
         return [np.array([self.reduced(under_C) for under_C in self.model.kernel_.finite(fold)]) for fold in values]
-
-    @property
-    def _paired(self) -> bool:
-        return self.tasks.sides[0][1] is not None
 
     def _of_pairs(self, solutions: Sequence[tuple[Array, Array]], columns: Index) -> Array:
         """The values of each pair's β and bias at these rows, by C and then by pair."""
@@ -125,7 +121,7 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
 
     def reduced(self, values: Array) -> Array:
         """The tasks' values as `decision_function` has them, which with many classes is far fewer than the pairs."""
-        voting = self._paired and self.model.decision_function_shape == "ovr"
+        voting = self.tasks.paired and self.model.decision_function_shape == "ovr"
         return votes(values, len(self.classes_)) if voting else values
 
     def decision_function(self, values: Array) -> Array:
@@ -133,7 +129,7 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
 
     def winners(self, values: Array) -> Index:
         """The predicted classes' numbers."""
-        by_pair = self._paired and self.model.decision_function_shape == "ovo"
+        by_pair = self.tasks.paired and self.model.decision_function_shape == "ovo"
         scores = votes(np.ascontiguousarray(values), len(self.classes_)) if by_pair else values
         return best_class(self.decision_function(scores))
 

@@ -21,12 +21,12 @@ from optkm.kernels.gram import EPSILON, plan_product
 from optkm.kernels.samples import Samples
 from optkm.problems import SVMDual
 from optkm.solvers.face import settle_face
-from optkm.solvers.pair_steps import Goal, descend
+from optkm.solvers.pair_steps import Goal, descend, working_rows
 from optkm.solvers.solve import solve
 from optkm.solvers.working_set import FREE, LEVEL, State, in_play, push_outward, survey
 
 _LANES = WIDE // 4
-_WORK_ROWS = 7  # what `descend` needs for one group
+_WORK_ROWS = working_rows(np.empty((2, 4)))  # for the survey of one group
 _MARGIN = 0.03  # of the violation, by which a variable must rest on its bound to sit out a round
 _REDUCTION = 0.01  # of the violation, at which a round ends
 _LONGEST_CALL = 3e8  # nanoseconds; compiled code is deaf to Ctrl-C

@@ -37,7 +37,7 @@ def interactions(model: Any, names: Sequence[str] | None = None, *, top: int = 1
     _, last = unwrapped(model)
     if not hasattr(last, "interactions"):
         raise ValueError(f"{type(last).__name__} has no interactions; fit a QSMPMClassifier or a QSSVC")
-    own = list(getattr(last, "feature_names_in_", [f"x{k}" for k in range(last.n_features_in_)]))
+    own = last._names()
     if names is not None and len(names) != len(own):
         raise ValueError(f"names must have one name for each of the {len(own)} features, not {len(names)}")
     kept, entries = np.sort(np.argsort(-last.feature_importances_, kind="stable")[:top]), last.interactions()
