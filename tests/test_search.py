@@ -223,6 +223,20 @@ def test_odd_arguments_are_treated_as_by_scikit_learn(capsys):
     assert_as_scikit_learn(model, {"cache_size": [math.inf, 200]}, X, y)
 
 
+def test_a_fold_starts_from_the_one_before_unless_the_tolerance_is_loose():
+    rows = np.arange(len(DATA[2][1]))
+    folds = [(np.delete(rows, k), rows[[k]]) for k in range(3)]
+
+    def steps(kind, tol):
+        search = kind(optkm.SVC(gamma=0.03, tol=tol), {"C": [1]}, cv=folds, scoring=lambda m, X, y: m.n_iter_.sum())
+        return np.array([search.fit(*DATA[2]).cv_results_[f"split{k}_test_score"][0] for k in range(3)])
+
+    ours, cold = steps(optkm.GridSearchCV, 1e-4), steps(model_selection.GridSearchCV, 1e-4)
+    assert ours[0] == cold[0]
+    assert ours[1:].sum() < 0.8 * cold[1:].sum()
+    assert_array_equal(steps(optkm.GridSearchCV, 1e-2), steps(model_selection.GridSearchCV, 1e-2))
+
+
 def test_failures_are_reported_as_by_scikit_learn():
     X, y = DATA[3]
     with pytest.warns((FitFailedWarning, UserWarning)) as caught:
