@@ -14,7 +14,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import LinearSVC
 
 import optkm
-from optkm.compiled.threads import single_blas
+from optkm.compiled.blas import single_blas
 from optkm.losses import smoothing
 from optkm.problems import QSMPM, QSSVM, SmoothSVM
 

@@ -20,6 +20,7 @@ from optkm.estimators import (
     Regressor,
     SmoothSVC,
 )
+from optkm.resources import using
 from optkm.solvers import Solution, cross_check, solve
 from optkm.weighting import ReliefF
 
@@ -49,6 +50,7 @@ __all__ = [
     "problems",
     "regularization_path",
     "solve",
+    "using",
     "weighting",
 ]
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection
-from math import inf, prod
+from math import inf
 from numbers import Integral, Real
 from typing import Any
 
@@ -24,10 +24,23 @@ def as_points(X: Any, name: str = "X", *, copy: bool = False, keep_sparse: bool 
         if sparse.issparse(X) and keep_sparse:
             (X := sparse.csr_array(X, copy=True)).sum_duplicates()
             return X
-        if sparse.issparse(X):
-            require_memory(8 * prod(X.shape), f"a dense copy of the sparse {name}", "select fewer features")
-            X = X.toarray()
+        X = dense(X)
     return read_only(X.copy() if copy else X)
+
+
+def dense(X: Any) -> Array:
+    """A clean matrix as an array."""
+    if isinstance(X, np.ndarray):
+        return X
+    rows, columns = X.shape
+    what, advice = f"a dense copy of {rows} x {columns} sparse values", "select fewer features, or use a model and a"
+    require_memory(8 * rows * columns, what, f"{advice} kernel that keep them sparse, such as SVC with RBF")
+    return read_only(X.toarray(order="C"))
+
+
+def is_mostly_zeros(X: Any) -> bool:
+    """Whether X is sparse, and so much so that a dense copy would not be both small and faster."""
+    return sparse.issparse(X) and X.shape[0] * X.shape[1] > 16 * X.nnz
 
 
 def is_clean(X: Any) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from optkm.arrays import Array, Index, read_only
 from optkm.compiled.jit import entry
+from optkm.inputs import dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Scaling:
         return cls(centre, 1 / np.where(deviation > 1e-13 * abs(centre), deviation, np.inf))
 
     def __call__(self, X: Array) -> Array:
-        return (X - self.centre) * self.factor
+        return (dense(X) - self.centre) * self.factor
 
 
 @entry

@@ -39,3 +39,8 @@ def inner(function: Compiled) -> Compiled:
     It cannot allocate. In return it counts no references, which threads that share an array would fight over.
     """
     return njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def inlined(function: Compiled) -> Compiled:
+    """Paste a function into its callers. Numba optimises a callee anew at each level of calls, which takes seconds."""
+    return njit(inline="always", **_OPTIONS)(function)

@@ -1,22 +1,23 @@
 """A parallel map that nests, survives a fork, and stops at Ctrl-C."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache, cached_property
+from functools import cache
 from itertools import pairwise
-from threading import Lock, local
+from threading import Lock, get_ident, local
 from typing import Any, TypeVar
 
 from numba import config
-from threadpoolctl import ThreadpoolController
+
+from optkm.compiled.blas import BlasLimit, users_limit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-THREADS: int = config.NUMBA_NUM_THREADS
+CORES: int = config.NUMBA_NUM_THREADS
 """The cores that this process may use. joblib lowers it in its worker processes."""
 
 _WORTH_A_THREAD = 2e5  # nanoseconds; waking one takes about a quarter of this
@@ -27,41 +28,37 @@ _failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar("failures", 
 """The errors so far of each map that encloses the running code."""
 
 
+_allowed: ContextVar[int] = ContextVar("allowed", default=CORES)
+"""The threads that the running code was given."""
+
+_busy: set[int] = set()
+"""The threads that work on some map, for whichever caller."""
+
+
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process, because a forked child inherits no threads."""
-    return ThreadPoolExecutor(THREADS - 1, thread_name_prefix="optkm")
+    return ThreadPoolExecutor(CORES - 1, thread_name_prefix="optkm")
 
 
-class _SingleBlas(ContextDecorator):
-    """Keeps BLAS to one thread while any thread is inside. Its others would spin on the cores that ours need."""
-
-    def __init__(self) -> None:
-        self._lock, self._users = Lock(), 0
-
-    @cached_property
-    def _libraries(self) -> list[Any]:
-        return ThreadpoolController().select(user_api="blas").lib_controllers
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._before = [library.num_threads for library in self._libraries]
-                self._set([1] * len(self._before))
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._set(self._before)
-
-    def _set(self, counts: list[int]) -> None:
-        for library, count in zip(self._libraries, counts, strict=True):
-            library.set_num_threads(count)
+def thread_count() -> int:
+    """The threads to use now: no more than `n_jobs` allows, nor than BLAS and OpenMP have been left."""
+    return min(_allowed.get(), users_limit())
 
 
-single_blas = _SingleBlas()
+@contextmanager
+def threads_limited(count: int) -> Iterator[None]:
+    """Keep our threads, and those of BLAS, to this many."""
+    token = _allowed.set(count := min(count, _allowed.get()))
+    try:
+        with BlasLimit(count):
+            yield
+    finally:
+        _allowed.reset(token)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_busy.clear)
 
 
 def stop_if_abandoned() -> None:
@@ -129,21 +126,28 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     if len(items) == 1:
         return [function(items[0])]
     results: list[Any] = [None] * len(items)
-    queue, errors = enumerate(items), list[BaseException]()
+    queue, errors, count = enumerate(items), list[BaseException](), thread_count()
 
-    def drain() -> None:
+    def drain(helping: bool) -> None:
         _failures.set((*_failures.get(), errors))
+        _allowed.set(count if count == CORES else 1)  # Under a limit, an inner map must not recruit further threads.
+        outermost = (thread := get_ident()) not in _busy
         try:
-            for position, item in queue:
+            _busy.add(thread)
+            # A helper makes way when other callers, such as the threads of joblib, need the cores.
+            while not (helping and len(_busy) > CORES) and (job := next(queue, None)):
                 stop_if_abandoned()
-                results[position] = function(item)
+                results[job[0]] = function(job[1])
         except BaseException as error:
             errors.append(error)
             raise
+        finally:
+            if outermost:
+                _busy.discard(thread)
 
-    helpers = [_pool(os.getpid()).submit(copy_context().run, drain) for _ in range(min(THREADS, len(items)) - 1)]
+    helpers = [_pool(os.getpid()).submit(copy_context().run, drain, True) for _ in range(min(count, len(items)) - 1)]
     try:
-        copy_context().run(drain)
+        copy_context().run(drain, False)
         for helper in helpers:
             if not helper.cancel():  # Never wait for one that has not begun: the pool may be busy with our caller.
                 helper.result()
@@ -158,7 +162,7 @@ def parallel_range(function: Callable[[int, int], Result], count: int, nanosecon
     if nanoseconds < _WORTH_A_THREAD or (nanoseconds < _LONGEST_CALL / 10 and getattr(_mine, "turn", None)):
         return [out_of_turn(function, 0, count)]
     # Several slices for each thread even out their loads, once the job is long enough to pay for the calls.
-    slices = THREADS * min(4, 1 + int(nanoseconds / (10 * _WORTH_A_THREAD)))
+    slices = thread_count() * min(4, 1 + int(nanoseconds / (10 * _WORTH_A_THREAD)))
     slices = max(1, min(count, max(slices, int(nanoseconds / _LONGEST_CALL))))
     return out_of_turn(
         parallel_map, lambda ends: function(*ends), list(pairwise(count * k // slices for k in range(slices + 1)))

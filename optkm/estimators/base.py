@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from time import perf_counter
@@ -25,6 +25,7 @@ from optkm.kernels import Precomputed
 from optkm.kernels.samples import Samples
 from optkm.parameters import changed
 from optkm.problems import Machine, Problem
+from optkm.resources import using
 from optkm.solvers import Solution, Solver, Status
 from optkm.solvers.native import Native
 from optkm.solvers.solve import as_solver, attempt, checked_run
@@ -68,6 +69,8 @@ class Estimator(_Fields, ABC):
     warm_start: bool = False
     cache_size: float = 200
     verbose: bool | int = False
+    device: str | None = None
+    n_jobs: int | None = None
 
     if TYPE_CHECKING:  # At run time, an annotation would make these parameters.
         solution_: Any = None
@@ -107,7 +110,8 @@ class Estimator(_Fields, ABC):
         before = dict(vars(self))
         try:
             require_number("cache_size", self.cache_size, above=0)
-            self._fit(self._points(X, y=y, reset=True), y, sample_weight)
+            with using(device=self.device, n_jobs=self.n_jobs):
+                self._fit(self._points(X, y=y, reset=True), y, sample_weight)
         except BaseException:
             self.__dict__ = before
             raise
@@ -125,14 +129,20 @@ class Estimator(_Fields, ABC):
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
                 return X
-        points = as_points(X, keep_sparse=self._keeps_sparse)
+        points = as_points(X, keep_sparse=self._keeps_sparse or not reset)
         validate_data(self, X if hasattr(X, "columns") else points, y, reset=reset, skip_check_array=True)
         return points
 
     @property
     def _keeps_sparse(self) -> bool:
-        """Whether the problems take sparse X. If not, it is made dense."""
-        return False
+        """Whether the estimator passes sparse X on to its problems. If not, it is made dense."""
+        return not self.__sklearn_tags__().input_tags.pairwise
+
+    def _values(self, X: Any, *reduce: Callable[[Array], Array]) -> Array:
+        """The fitted functions at the rows of X, one row for each."""
+        X = self._points(X, reset=False)
+        with using(device=self.device, n_jobs=self.n_jobs):
+            return self._predictor(X, *reduce)
 
     def _prepare(self, X: Array, y: Any, weight: Array, cost: Array) -> None:
         """Learn from all training rows whatever `formulate` needs. `cost` is the weight times the class weight."""
@@ -147,9 +157,9 @@ class Estimator(_Fields, ABC):
         return (self._loan.samples if self._loan else Samples.of)(X, weight, segments, self.cache_size)
 
     def _solve_one(self, X: Array, y: Array, sample_weight: Any) -> None:
-        weight = as_weights(sample_weight, len(X))
+        weight = as_weights(sample_weight, X.shape[0])
         self._prepare(X, y, weight, weight)
-        self._solve([Task(self._samples(X, weight), y, weight)], [len(X)])
+        self._solve([Task(self._samples(X, weight), y, weight)], [X.shape[0]])
         self.n_iter_ = self.solution_.iterations
         self._describe(X)
 
@@ -163,6 +173,10 @@ class Estimator(_Fields, ABC):
                 "unchanged; transform the features in a Pipeline, or select some with kernel.on(columns)"
             )
         return problem
+
+    def _solve_together(self, tasks: Sequence[Task], first: Any) -> dict[int, tuple[Solution, Any]]:
+        """The solution and the function of each task that needs no problem of its own, given that of the first."""
+        return {}
 
     def _solve(self, tasks: Sequence[Task], sizes: Sequence[int]) -> None:
         """Solve the tasks, which have these numbers of samples, and set `solution_`, `n_iter_` and the predictor."""
@@ -188,9 +202,14 @@ class Estimator(_Fields, ABC):
                 loan.keep(task.name, problem, solution)
             return solution, problem.function(solution)
 
-        numbers = range(len(tasks))
+        plain = unlimited and not (resumes or loan or self.verbose) and isinstance(self._solver(first), Native)
+        solved = self._solve_together(tasks, first) if plain else {}
+        numbers = [number for number in range(len(tasks)) if number not in solved]
         threaded = max(sizes) >= _WORTH_THREADS and first.concurrent and isinstance(self._solver(first), Native)
-        solutions, functions = zip(*(parallel_map_in_turns if threaded else map)(solve_task, numbers), strict=True)
+        solved |= zip(
+            numbers, (parallel_map_in_turns if threaded and numbers else map)(solve_task, numbers), strict=True
+        )
+        solutions, functions = zip(*(solved[number] for number in range(len(tasks))), strict=True)
         self._sizes, self._solutions = list(sizes), Solutions(solutions)
         self._predictor = functions[0].together(functions)
         self.solution_ = solutions[0] if len(solutions) == 1 else self._solutions

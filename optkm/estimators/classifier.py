@@ -84,8 +84,12 @@ class Classifier(ClassifierMixin, Estimator):
         return self.classes_[winners]
 
     def _scores(self, X: Any, *, by_class: bool) -> Array:
-        X, count = self._points(X, reset=False), len(self.classes_)
-        if count == 2:
-            return self._predictor(X)[0]
-        voting = by_class and self._strategy == "ovo"
-        return (self._predictor(X, lambda values: votes(values, count)) if voting else self._predictor(X)).T
+        def reduced(values: Array) -> Array:
+            return (
+                votes(values, len(self.classes_))
+                if len(values) > 1 and by_class and self._strategy == "ovo"
+                else values
+            )
+
+        scores = self._values(X, reduced)
+        return scores[0] if len(scores) == 1 else scores.T

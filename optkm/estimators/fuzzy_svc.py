@@ -34,6 +34,8 @@ class FuzzySVC(MultiKernelSVC):
     kernel: Any = None
     weights: Any = None
 
+    _keeps_sparse = False
+
     def _default_method(self, y: Any) -> str:
         return "proportional"
 

@@ -15,7 +15,7 @@ from sklearn.metrics import pairwise_kernels
 from optkm.arrays import Array
 from optkm.estimators.base import Task
 from optkm.estimators.learned_kernel import LearnedKernel
-from optkm.inputs import as_points, require_choice, require_number
+from optkm.inputs import as_points, dense, require_choice, require_number
 from optkm.kernels import RBF, Function, Kernel, Precomputed
 from optkm.kernels.samples import Samples
 from optkm.problems import PrincipalComponents
@@ -29,7 +29,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
     ----------
     tol : the relative gap of the sum of the eigenvalues. 0 means 1e-4. Natively, it bounds each residual too.
     kernels, weights : as in `LearnedKernel`. Weights are by "alignment" if `fit` gets labels, and else "uniform".
-    eigen_solver, iterated_power, random_state, copy_X, n_jobs : these have no effect
+    eigen_solver, iterated_power, random_state, copy_X : these have no effect
     """
 
     n_components: int | None = field(default=None, kw_only=False)
@@ -46,7 +46,6 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
     iterated_power: int | str = "auto"
     random_state: Any = None
     copy_X: bool = True
-    n_jobs: int | None = None
 
     def _default_method(self, y: Any) -> str:
         return "uniform" if y is None else "alignment"
@@ -67,7 +66,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
     def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:
         require_choice("eigen_solver", self.eigen_solver, ("auto", "dense", "arpack", "randomized"))
         require_number("alpha", self.alpha, least=0)
-        self._prepare(X, y, ones := np.ones(len(X)), ones)
+        self._prepare(X, y, ones := np.ones(X.shape[0]), ones)
         if self.fit_inverse_transform and isinstance(self.kernel_, Precomputed):
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
         problem = self.formulate(Task(Samples.of(X, ones, (), self.cache_size), ones, ones))
@@ -86,8 +85,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
             # A kernel object or a mixture may be tied to the features, so the scores get a kernel of their own.
             tied = isinstance(self.kernel, Kernel) or hasattr(self, "kernels_")
             self._inverse_kernel = RBF().standardized(self.X_transformed_fit_) if tied else self.kernel_
-            ridge = self._inverse_kernel(self.X_transformed_fit_) + self.alpha * np.eye(len(X))
-            self.dual_coef_ = linalg.solve(ridge, X, assume_a="sym", overwrite_a=True)
+            ridge = self._inverse_kernel(self.X_transformed_fit_) + self.alpha * np.eye(len(ones))
+            self.dual_coef_ = linalg.solve(ridge, dense(X), assume_a="sym", overwrite_a=True)
 
     def _training_scores(self) -> Array:
         return self.eigenvectors_ * np.sqrt(self.eigenvalues_)
@@ -98,8 +97,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
 
     def transform(self, X: Any) -> Array:
         """The scores of new points, which are centred by the training points' mean in feature space."""
-        X = self._points(X, reset=False)
-        return self._predictor(X)[: self._n_features_out].T
+        return self._values(X)[: self._n_features_out].T
 
     def inverse_transform(self, X: Any) -> Array:
         """Points with about these scores, by kernel ridge regression."""

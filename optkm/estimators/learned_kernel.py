@@ -51,6 +51,10 @@ class LearnedKernel(NamedKernel):
     weights: Any = None
     weights_params: dict[str, Any] | None = None
 
+    @property
+    def _keeps_sparse(self) -> bool:
+        return self.kernels is None and self.weights is None and super()._keeps_sparse
+
     def _default_method(self, y: Any) -> str:
         return "alignment"
 
@@ -72,7 +76,7 @@ class LearnedKernel(NamedKernel):
                 )
         method = self._default_method(y) if self.weights is None else self.weights
         kernels, options = (
-            DEFAULT_BANK if self.kernels is None else as_kernels(self.kernels),
+            DEFAULT_BANK if self.kernels is None else as_kernels(self.kernels, X, weight),
             dict(self.weights_params or {}),
         )
         if self.kernels is None:

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from optkm.arrays import Array, Index
 from optkm.estimators.named_kernel import NamedKernel
+from optkm.inputs import dense
 from optkm.kernels import Linear, Precomputed
 from optkm.problems import Problem
 from optkm.solvers import Solver
@@ -33,7 +34,7 @@ class LibsvmStyle(NamedKernel):
 
     def _describe_support(self, X: Array, support: Index) -> None:
         self.support_, self.shape_fit_ = support.astype(np.int32), X.shape
-        self.support_vectors_ = np.empty((0, 0)) if isinstance(self.kernel_, Precomputed) else X.take(support, axis=0)
+        self.support_vectors_ = np.empty((0, 0)) if isinstance(self.kernel_, Precomputed) else X[support]
         self.intercept_ = self._predictor.bias.copy()
         self.fit_status_ = int(not self.solution_.status.settled)
 
@@ -47,4 +48,6 @@ class LibsvmStyle(NamedKernel):
         """The weights of the features, one row for each task. Only the linear kernel has them."""
         if not isinstance(self.kernel_, Linear):
             raise AttributeError("coef_ is only available with a linear kernel")
-        return self._coefficients() @ self.support_vectors_[self.support_.argsort()]
+        if self._predictor.coef is not None:
+            return self._predictor.coef.copy()
+        return dense(self._coefficients() @ self.support_vectors_[self.support_.argsort()])

@@ -43,11 +43,15 @@ class Loan:
     def samples(self, X: Array, weight: Array, segments: Sequence[Index], megabytes: float) -> Samples:
         """As `Samples.of`. They are the last fit's if nothing has changed, with its cached rows and its verdict."""
         key: list[Any] = [X, weight > 0, megabytes, len(segments), *segments]
-        if self._table and type(X) is np.ndarray and all(map(np.array_equal, key, self._table[1])):
+        if (
+            self._table
+            and type(X) is type(self._table[1][0]) is np.ndarray
+            and all(map(np.array_equal, key, self._table[1]))
+        ):
             del self._table[0].table.grams[:-1]
             return self._table[0]
         whole = self._whole
-        if not (whole and whole.fits(megabytes) and np.array_equal(whole.X[self._rows], X)):
+        if not (whole and whole.fits(megabytes) and type(X) is np.ndarray and np.array_equal(whole.X[self._rows], X)):
             whole = None
         matrices, rows = whole or Matrices(X, several=True), self._rows
 
@@ -58,7 +62,7 @@ class Loan:
                 self._matrix = kernel, matrices.of(kernel)
             return kernel.finite(self._matrix[1][np.ix_(rows, rows)])
 
-        self._table = Samples.of(X, weight, segments, megabytes, lender), key
+        self._table = Samples.of(X, weight, segments, megabytes, lender if type(X) is np.ndarray else None), key
         return self._table[0]
 
     # Starts.
@@ -66,7 +70,7 @@ class Loan:
     def _places(self, problem: DualMachine) -> Index | None:
         """The problem's samples among all n rows, if it has them from the estimator."""
         table = problem.samples.table
-        ours = self._table and table is self._table[0].table and len(table.X) == len(self._rows)
+        ours = self._table and table is self._table[0].table and table.X.shape[0] == len(self._rows)
         return self._rows[problem.samples.index] if ours else None
 
     def start(self, task: str, problem: Machine, tol: float) -> Any:

@@ -28,6 +28,8 @@ class _Minimax(Classifier):
     sparsity: float = 0.0
     max_memory: float = 4000
 
+    _keeps_sparse = False
+
     def _settings(self, data: Task) -> dict[str, Any]:
         require_number("sparsity", self.sparsity, least=0)
         settings = {name: getattr(self, name) for name in ("ridge", "mean_error", "covariance_error", "max_memory")}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import accumulate, combinations
 from typing import Any
 
 import numpy as np
@@ -41,9 +41,17 @@ class BinaryTasks(Sequence[Task]):
         """Whether each task has only the rows of two classes. Otherwise each has all rows."""
         return self.sides[0][1] is not None
 
-    @property
+    @cached_property
     def sizes(self) -> list[int]:
         return [len(self.weight) if b is None else len(self.members[a]) + len(self.members[b]) for a, b in self.sides]
+
+    def end_to_end(self) -> tuple[Index, Index, Array]:
+        """Where each task begins, and the rows and the labels of all of them."""
+        start = np.array([0, *accumulate(self.sizes)])
+        if not self.paired:
+            return start, np.tile(np.arange(len(self.weight)), len(self)), np.concatenate([task.y for task in self])
+        parts = [self.members[side] for pair in self.sides for side in pair]
+        return start, np.concatenate(parts), np.tile([1.0, -1.0], len(self)).repeat(list(map(len, parts)))
 
     def __len__(self) -> int:
         return len(self.sides)

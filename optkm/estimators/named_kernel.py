@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from optkm.arrays import Array, read_only
+import numpy as np
+
+from optkm.arrays import Array, dot, read_only
 from optkm.compiled.jit import brief
 from optkm.estimators.base import Estimator
-from optkm.inputs import require_choice
+from optkm.inputs import dense, is_mostly_zeros, require_choice
 from optkm.kernels import RBF, Kernel, Linear, PNormExponential, Polynomial, Precomputed, Sigmoid
 from optkm.kernels.given import as_kernel
 
@@ -37,6 +39,15 @@ def _pooled_variance(X: Array, share: Array, row: int) -> float:
     return variance / X.shape[1]
 
 
+def _sparse_variance(X: Any, share: Array) -> float:
+    """The same for a CSR matrix."""
+    counts = np.diff(X.indptr)
+    shares, zeros = share.repeat(counts) / X.shape[1], dot(share, 1 - counts / X.shape[1])
+    first = 0.0 if zeros else X.data[shares.argmax()]
+    mean = first + dot(shares, X.data - first)
+    return dot(shares, (X.data - mean) ** 2) + zeros * mean**2
+
+
 class NamedKernel(Estimator):
     """An estimator whose kernel may be named by a string with flat parameters. `kernel_` is the object."""
 
@@ -46,7 +57,8 @@ class NamedKernel(Estimator):
     coef0: float = 0.0
 
     def _prepare(self, X: Array, y: Any, weight: Array, cost: Array) -> None:
-        self.kernel_ = self._given_kernel(X, weight)
+        kernel = self._given_kernel(X, weight)
+        self.kernel_ = kernel and kernel.fitted(X, weight)
 
     def _given_kernel(self, X: Array, weight: Array) -> Kernel:
         if isinstance(self.kernel, str):
@@ -69,5 +81,9 @@ class NamedKernel(Estimator):
         require_choice("gamma", self.gamma, ("scale", "auto"))
         if self.gamma == "auto" or self.kernel in ("linear", "precomputed"):
             return 1 / X.shape[1]
-        variance = _pooled_variance(read_only(X), weight / weight.sum(), weight.argmax())
+        share = weight / weight.sum()
+        if is_mostly_zeros(X):
+            variance = _sparse_variance(X, share)
+        else:
+            variance = _pooled_variance(read_only(dense(X)), share, share.argmax())
         return 1 / (X.shape[1] * variance) if variance else 1.0

@@ -20,13 +20,12 @@ class OneClassSVM(OutlierMixin, LibsvmStyle):
         return OneClassDual(data.X, self.kernel_, self.nu, data.weight, self.indefinite)
 
     def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:
-        self._solve_one(X, np.ones(len(X)), sample_weight)
+        self._solve_one(X, np.ones(X.shape[0]), sample_weight)
         self.offset_ = -self.intercept_
 
     def decision_function(self, X: Any) -> Array:
         """The signed distance from the boundary, in feature space and times ‖w‖. It is negative for outliers."""
-        X = self._points(X, reset=False)
-        return self._predictor(X)[0]
+        return self._values(X)[0]
 
     def score_samples(self, X: Any) -> Array:
         """`decision_function` without its offset."""

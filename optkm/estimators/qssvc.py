@@ -13,5 +13,7 @@ class QSSVC(QuadraticClassifier):
 
     C: float = 1.0
 
+    _keeps_sparse = False
+
     def formulate(self, data: Task) -> QSSVM:
         return QSSVM(data.X, data.y, self.C, data.weight)

@@ -13,9 +13,8 @@ class Regressor(RegressorMixin, Estimator):
     """A full scikit-learn regressor from one method, `formulate`. Annotated attributes become its parameters."""
 
     def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:
-        self._solve_one(X, as_targets(y, len(X)), sample_weight)
+        self._solve_one(X, as_targets(y, X.shape[0]), sample_weight)
 
     def predict(self, X: Any) -> Array:
         """The fitted function at each row of X."""
-        X = self._points(X, reset=False)
-        return self._predictor(X)[0]
+        return self._values(X)[0]

@@ -13,7 +13,7 @@ class SmoothSVC(OptionalKernel):
     Parameters
     ----------
     smoothing, k, C : as for the problem
-    kernel : None or "linear" for the linear form, which keeps sparse X sparse. Otherwise as for `SVC`, definite or not.
+    kernel : None or "linear" for the linear form. Otherwise as for `SVC`, definite or not.
     basis : for the reduced kernel form, how many of each task's samples to draw. By default it is all of them.
     """
 
@@ -21,10 +21,6 @@ class SmoothSVC(OptionalKernel):
     k: float = 10.0
     C: float = 1.0
     basis: int | None = None
-
-    @property
-    def _keeps_sparse(self) -> bool:
-        return self._linear
 
     def formulate(self, data: Task) -> SmoothSVM:
         if self.basis is not None:

@@ -45,7 +45,7 @@ class SupportClassifier(LibsvmStyle, Classifier):
     def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:
         super()._fit(X, y, sample_weight)
         self._calibrated = (
-            self._calibrate(X, as_labels(y, len(X)), sample_weight) if hasattr(self, "predict_proba") else None
+            self._calibrate(X, as_labels(y, X.shape[0]), sample_weight) if hasattr(self, "predict_proba") else None
         )
 
     def _calibrate(self, X: Array, y: Array, sample_weight: Any) -> tuple[Any, Any]:
@@ -53,7 +53,7 @@ class SupportClassifier(LibsvmStyle, Classifier):
         from sklearn.calibration import CalibratedClassifierCV
         from sklearn.model_selection import StratifiedKFold
 
-        weight = as_weights(sample_weight, len(X))
+        weight = as_weights(sample_weight, X.shape[0])
         rows = np.flatnonzero(weight * np.isin(y, self.classes_))
         codes, columns = (
             self.classes_.searchsorted(y[rows]),

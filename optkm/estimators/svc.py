@@ -1,11 +1,15 @@
 """The support vector classifier."""
 
+import numpy as np
+
+from optkm.arrays import Array, Index
 from optkm.estimators.base import Task
-from optkm.estimators.support_classifier import SupportClassifier
+from optkm.estimators.batched import BatchedClassifier
 from optkm.problems import SVMDual
+from optkm.solvers.settling import Box, Outcome
 
 
-class SVC(SupportClassifier):
+class SVC(BatchedClassifier):
     """C-support vector classification: scikit-learn's `SVC`, with a certificate.
 
     It takes scikit-learn's parameters and sets its fitted attributes. These are new or differ:
@@ -32,3 +36,12 @@ class SVC(SupportClassifier):
 
     def formulate(self, data: Task) -> SVMDual:
         return SVMDual(data.X, data.y, self.kernel_, self.C, data.weight, self.indefinite)
+
+    def _box(self, y: Array, weight: Array, start: Index) -> Box | None:
+        if np.inf == self.C:
+            return None
+        bound, totals = self.C * y * weight, np.zeros((len(start) - 1, 1))
+        return Box(y, np.minimum(bound, 0), np.maximum(bound, 0), np.zeros(len(y), np.intp), totals)
+
+    def _reading(self, outcome: Outcome, levels: list[float]) -> tuple[dict[str, float], tuple[float, ...], float]:
+        return {"b": levels[0]}, (outcome.value, outcome.value, outcome.value + outcome.gap), 1.0

@@ -12,6 +12,7 @@ from optkm.arrays import Array, Index, read_only
 from optkm.compiled.jit import entry
 from optkm.compiled.lanes import WIDE, full_like, load_wide, store
 from optkm.compiled.threads import parallel_range
+from optkm.inputs import dense
 from optkm.scaling import Scaling
 
 _BATCH = 2**19  # outputs that are held at a time
@@ -85,7 +86,7 @@ class Surface:
 
     def __call__(self, Z: Array, reduce: Callable[[Array], Array] = lambda values: values) -> Array:
         """As a `Predictor` is called."""
-        index = np.arange(len(Z))
+        index = np.arange(len(Z := dense(Z)))
         return _in_batches(lambda rows: np.ascontiguousarray(self.at(Z, index[rows])), len(Z), len(self.c), reduce)
 
 

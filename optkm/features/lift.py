@@ -8,7 +8,7 @@ import numpy as np
 
 from optkm.arrays import Array, Index
 from optkm.compiled.jit import entry
-from optkm.features.squares import sum_of_squares
+from optkm.compiled.squares import sum_of_squares
 
 
 def lifted_size(d: int, degree: int) -> int:

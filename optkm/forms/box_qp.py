@@ -1,6 +1,7 @@
 """The quadratic program that the duals of kernel machines reduce to."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,18 @@ def mend_sum(x: Array, low: Array, high: Array, order: Index, lack: float) -> No
             x[t] += lack
             return
         lack, x[t] = lack - (bound[t] - x[t]), bound[t]
+
+
+class PrimalDual(NamedTuple):
+    """A point x of a `BoxQP` whose Gram matrix has a factor F, with weights w that are nearer the optimum than Fᵀx."""
+
+    x: Array
+    w: Array
+
+
+def split(point: Array | PrimalDual) -> tuple[Array, Array | None]:
+    """A point's x, and its w if it has one."""
+    return point if isinstance(point, PrimalDual) else (point, None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from optkm.arrays import Array
-from optkm.compiled.threads import parallel_range, single_blas
+from optkm.compiled.blas import single_blas
+from optkm.compiled.threads import parallel_range
 from optkm.kernels.gram import Gram
 
 

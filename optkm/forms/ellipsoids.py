@@ -17,8 +17,8 @@ from scipy.linalg import blas, lapack
 from scipy.special import expit
 
 from optkm.arrays import Array
+from optkm.compiled.blas import single_blas
 from optkm.compiled.jit import brief
-from optkm.compiled.threads import single_blas
 from optkm.forms.goals import Balanced, Goal, MinimumError
 from optkm.kernels.gram import EPSILON
 

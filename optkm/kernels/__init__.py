@@ -5,6 +5,7 @@ from optkm.kernels.definiteness import Convexity, IndefiniteKernelError
 from optkm.kernels.distance import RBF, DistanceKernel, Laplacian, PNormExponential, PNormT
 from optkm.kernels.dot import Linear, Polynomial, Sigmoid
 from optkm.kernels.given import Function, Precomputed
+from optkm.kernels.low_rank import LowRank
 from optkm.kernels.pairs import Pairs
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Kernel",
     "Laplacian",
     "Linear",
+    "LowRank",
     "Normalized",
     "PNormExponential",
     "PNormT",

@@ -9,22 +9,28 @@ import numpy as np
 
 from optkm.arrays import Array, Index, support
 from optkm.compiled.lanes import aligned
-from optkm.compiled.threads import THREADS, parallel_map_in_turns, stop_if_abandoned
+from optkm.compiled.threads import parallel_map_in_turns, stop_if_abandoned, thread_count
+from optkm.inputs import dense
 from optkm.kernels.base import Kernel
-from optkm.kernels.engine.sources import Source, Tiled
-from optkm.kernels.engine.tracing import trace
+from optkm.kernels.engine.sources import Source
 from optkm.kernels.engine.weights import Weights
+from optkm.kernels.gram import factored
+from optkm.kernels.pairs import traced_source
 
 _SIDE = 128  # of a block; twenty kernels' blocks then fit in the L2 or the L3 cache
+
+
+def _alone(kernel: Kernel, X: Array) -> Source:
+    return factored(kernel, X, source := kernel.source(X)) or source
 
 
 class Bank:
     """The Gram matrices K_s of some kernels on the rows of a clean X. None of them is ever held."""
 
     def __init__(self, kernels: Sequence[Kernel], X: Array) -> None:
-        self.kernels, self.X = kernels, X
-        traced = trace([kernel.formula for kernel in kernels], X.shape[1])
-        self._sources: list[Source] = [Tiled.of(X, *traced)] if traced else [kernel.source(X) for kernel in kernels]
+        self.kernels, traced = kernels, traced_source([kernel.formula for kernel in kernels], X)
+        self.X = traced.X if traced else dense(X)  # type: ignore[attr-defined]
+        self._sources = [traced] if traced else [_alone(kernel, self.X) for kernel in kernels]
 
     def __len__(self) -> int:
         return len(self.kernels)
@@ -64,10 +70,10 @@ class Bank:
         `visit(block, first_row, first_column, *totals)` may overwrite the block, which has a layer for each kernel and
         `spare` more.
         """
-        edges = [np.arange(first, min(first + _SIDE, len(self.X))) for first in range(0, len(self.X), _SIDE)]
+        edges = [np.arange(first, min(first + _SIDE, self.X.shape[0])) for first in range(0, self.X.shape[0], _SIDE)]
         columns = [self._columns(points) for points in edges]
         corners = [(i, j) for i in range(len(edges)) for j in range(i, len(edges))]
-        parts = min(len(corners), 2 * THREADS)
+        parts = min(len(corners), 2 * thread_count())
 
         def run(part: int) -> list[Array]:
             totals, memory = [np.zeros(shape) for shape in shapes], None

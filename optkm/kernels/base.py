@@ -42,12 +42,22 @@ class Kernel(Parameterised, ABC):
     def __call__(self, X: Any, Z: Any = None) -> Array:
         """The float64 matrix of k(X[i], Z[j]). Without Z, the Gram matrix of X."""
         symmetric = Z is None or Z is X
-        X = as_points(X)
-        Z = X if symmetric else as_points(Z, "Z")
-        if X.shape[1] != Z.shape[1]:
-            raise ValueError(f"X has {X.shape[1]} features but Z has {Z.shape[1]}")
-        require_memory(8 * len(X) * len(Z), f"a {len(X)} x {len(Z)} kernel matrix", "pass fewer rows at a time")
-        return self.finite(block_of(self.source(X), len(X), Z, symmetric=symmetric))
+        X = as_points(X, keep_sparse=True)
+        Z, kernel = (X, self.fitted(X)) if symmetric else (as_points(Z, "Z", keep_sparse=True), self)
+        (n, d), m = X.shape, Z.shape[0]
+        if d != Z.shape[1]:
+            raise ValueError(f"X has {d} features but Z has {Z.shape[1]}")
+        require_memory(8 * n * m, f"a {n} x {m} kernel matrix", "pass fewer rows at a time")
+        return self.finite(block_of(kernel.source(X), n, Z, symmetric=symmetric))
+
+    @property
+    def learns(self) -> bool:
+        """Whether it, or a part of it, has yet to learn something from the training points."""
+        return False
+
+    def fitted(self, X: Any, sample_weight: Any = None) -> Kernel:
+        """The kernel after it has learned from these points. Problems and estimators call this themselves."""
+        return self
 
     def diagonal(self, X: Array) -> Array:
         """k(x, x) for each row of a float64 matrix."""
@@ -119,6 +129,13 @@ class _Combination(Kernel):
     def is_psd(self, n_features: int | None = None) -> bool:
         return all(part.is_psd(n_features) for part in self.parts)
 
+    @property
+    def learns(self) -> bool:
+        return any(part.learns for part in self.parts)
+
+    def fitted(self, X: Any, sample_weight: Any = None) -> Kernel:
+        return type(self)(tuple(part.fitted(X, sample_weight) for part in self.parts)) if self.learns else self
+
     def _fields(self) -> dict[str, Any]:
         return {f"k{number}": part for number, part in enumerate(self.parts, 1)}
 
@@ -147,7 +164,7 @@ class Product(_Combination):
 
 
 @dataclass(frozen=True, repr=False)
-class _Wrapper(Kernel):
+class Wrapper(Kernel):
     """A kernel made from one other. It takes that kernel's parameters as its own, so wrapping renames nothing."""
 
     kernel: Kernel
@@ -157,6 +174,19 @@ class _Wrapper(Kernel):
 
     def is_psd(self, n_features: int | None = None) -> bool:
         return self.kernel.is_psd(n_features)
+
+    @property
+    def learns(self) -> bool:
+        return self.kernel.learns
+
+    def fitted(self, X: Any, sample_weight: Any = None) -> Kernel:
+        if not self.kernel.learns:
+            return self
+        return dataclasses.replace(self, kernel=self.kernel.fitted(self._seen(X), sample_weight))
+
+    def _seen(self, X: Any) -> Any:
+        """The points as the inner kernel gets them."""
+        return X
 
     def decay(self) -> tuple[str, Kernel] | None:
         inner = self.kernel.decay()
@@ -175,7 +205,7 @@ class _Wrapper(Kernel):
 
 
 @dataclass(frozen=True, repr=False)
-class Scaled(_Wrapper):
+class Scaled(Wrapper):
     """weight · k(x, z), with weight ≥ 0."""
 
     weight: float
@@ -194,7 +224,7 @@ class Scaled(_Wrapper):
         return f"{self.weight!r} * {_operand(self.kernel)}"
 
 
-class Normalized(_Wrapper):
+class Normalized(Wrapper):
     """k(x, z) / √(k(x, x) k(z, z)), and 0 at a point where k(x, x) = 0."""
 
     def formula(self, pairs: Pairs) -> Values:
@@ -209,7 +239,7 @@ class Normalized(_Wrapper):
 
 
 @dataclass(frozen=True, repr=False)
-class Restricted(_Wrapper):
+class Restricted(Wrapper):
     """k(x[columns], z[columns])."""
 
     columns: tuple[int, ...]
@@ -230,12 +260,15 @@ class Restricted(_Wrapper):
     def is_psd(self, n_features: int | None = None) -> bool:
         return self.kernel.is_psd(len(self.columns))
 
+    def _seen(self, X: Any) -> Any:
+        return as_points(X, keep_sparse=True)[:, list(self.columns)]
+
     def __repr__(self) -> str:
         return f"{_operand(self.kernel, Scaled, Product)}.on({list(self.columns)})"
 
 
 @dataclass(frozen=True, repr=False)
-class Standardized(_Wrapper):
+class Standardized(Wrapper):
     """k(scaling(x), scaling(z))."""
 
     scaling: Scaling
@@ -244,6 +277,9 @@ class Standardized(_Wrapper):
         if pairs.n_features != len(self.scaling.centre):
             raise ValueError(f"{self!r} is for {len(self.scaling.centre)} features, not for {pairs.n_features}")
         return self.kernel.formula(pairs.rescale(self.scaling))
+
+    def _seen(self, X: Any) -> Any:
+        return self.scaling(as_points(X))
 
     def __repr__(self) -> str:
         return f"{_operand(self.kernel, Scaled, Product)}.standardized(...)"

@@ -57,7 +57,7 @@ def judge(gram: Gram, indefinite: str) -> Verdict:
     if kernel.is_psd(gram.shared.X.shape[1]):
         return Verdict(Convexity.PROVED)
     if n <= EXACT_LIMIT:
-        verdict = _measure(gram)
+        verdict = _measure(gram, needs_eigenvalue=indefinite != "stationary")
     elif indefinite == "stationary":
         _probe(gram, _samples(gram)[0])  # Only symmetry matters now.
         verdict = Verdict(Convexity.UNKNOWN)
@@ -94,7 +94,7 @@ def _probe(gram: Gram, rows: Index) -> Array:
     return K
 
 
-def _measure(gram: Gram) -> Verdict:
+def _measure(gram: Gram, needs_eigenvalue: bool) -> Verdict:
     K = _probe(gram, np.arange(len(gram)))
     tolerance, damping = _tolerance(K), _damping(gram)
     level = K * damping * damping[:, None]
@@ -103,6 +103,8 @@ def _measure(gram: Gram) -> Verdict:
     shifted[np.diag_indices_from(K)] += tolerance * max(level.sum() / len(K), level.diagonal().max())
     if linalg.lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)[1] == 0:
         return Verdict(Convexity.MEASURED)
+    if not needs_eigenvalue:
+        return Verdict(Convexity.UNKNOWN)
     if not _refutes(eigenvalues := linalg.eigvalsh(level), tolerance):
         return Verdict(Convexity.MEASURED)
     return Verdict(Convexity.UNKNOWN, float(min(eigenvalues[0], linalg.eigvalsh(K, subset_by_index=(0, 0))[0])))

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optkm.arrays import Array
 from optkm.inputs import require_count, require_number
 from optkm.kernels.base import Kernel
-from optkm.kernels.engine.sources import Factored, Source
 from optkm.kernels.pairs import Pairs, Values
 
 
@@ -17,10 +15,6 @@ class Linear(Kernel):
 
     def formula(self, pairs: Pairs) -> Values:
         return pairs.dot()
-
-    def source(self, X: Array) -> Source:
-        source = super().source(X)
-        return Factored(**vars(source)) if type(self) is Linear else source
 
     def is_psd(self, n_features: int | None = None) -> bool:
         return True

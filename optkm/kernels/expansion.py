@@ -5,14 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
 from optkm.arrays import Array, Index, support
+from optkm.inputs import dense
 from optkm.kernels.base import Kernel
-from optkm.kernels.engine.sources import Source
+from optkm.kernels.dot import Linear
+from optkm.kernels.engine.factor import Factor
+from optkm.kernels.engine.sources import Factored, Source
 from optkm.kernels.engine.weights import Weights
 from optkm.kernels.gram import Gram, Shared
+from optkm.kernels.pairs import explicit_features
+from optkm.resources import accelerator
 
 _BATCH = 2**19  # features, or outputs, of the new points that are held at a time
 
@@ -25,12 +31,13 @@ class Expansion:
     rows: Index
     coefficients: Array
     bias: float
+    coef: Array | None = None  # the weights of the kernel's features, if they are more accurate than Fᵀβ
 
     @classmethod
-    def of(cls, gram: Gram, coefficients: Array, bias: float) -> Expansion:
+    def of(cls, gram: Gram, coefficients: Array, bias: float, coef: Array | None = None) -> Expansion:
         used = support(coefficients)
         used = used[gram.index[used].argsort()]
-        return cls(gram.shared, gram.index[used], coefficients[used], bias)
+        return cls(gram.shared, gram.index[used], coefficients[used], bias, coef)
 
     @staticmethod
     def together(expansions: Sequence[Expansion]) -> Predictor | Separate:
@@ -42,13 +49,14 @@ class Expansion:
 
 @dataclass(frozen=True)
 class Predictor:
-    """Expansions in one kernel, holding only their support vectors. Each kernel value serves all of them."""
+    """Expansions in one kernel. It holds their support vectors, or else the weights `coef` of explicit features."""
 
     kernel: Kernel
-    source: Source
+    source: Source | None
     support: Index
     weights: Weights
     bias: Array
+    coef: Array | None = None
 
     @classmethod
     def of(cls, expansions: Sequence[Expansion]) -> Predictor:
@@ -58,20 +66,52 @@ class Predictor:
         place[used] = np.arange(len(used))
         start = np.array([0, *accumulate(len(e.rows) for e in expansions)])
         weights = Weights(start, place[rows], np.concatenate([e.coefficients for e in expansions]))
-        return cls(shared.kernel, shared.source.keep(used), used, weights, np.array([e.bias for e in expansions]))
+        own = {k: e.coef for k, e in enumerate(expansions) if e.coef is not None}
+        predictor = cls.of_weights(shared, used, weights, np.array([e.bias for e in expansions]), by_features=bool(own))
+        for k, coef in own.items():
+            predictor.coef[k] = coef  # type: ignore[index]
+        return predictor
 
-    def __call__(self, Z: Array, reduce: Callable[[Array], Array] = lambda values: values) -> Array:
+    @classmethod
+    def of_weights(
+        cls, shared: Shared, rows: Index, weights: Weights, bias: Array, by_features: bool = False
+    ) -> Predictor:
+        """The functions `weights @ k(X[rows], z) + bias`."""
+        if isinstance(shared.source, Factored) and shared.source.points is shared.X and not by_features:
+            by_features = len(bias) * shared.F.shape[1] <= max(shared.X.size, _BATCH)
+        elif isinstance(shared.source, Factored) or type(shared.kernel) is Linear:
+            by_features = shared.F is not None
+        if not by_features:
+            return cls(shared.kernel, shared.source.keep(rows), rows, weights, bias)
+        return cls(shared.kernel, None, rows, weights, bias, Factor(shared.F, rows).sums(weights.matrix(len(rows))))
+
+    def __call__(self, Z: Any, reduce: Callable[[Array], Array] = lambda values: values) -> Array:
         """The functions' values at the rows of a clean Z, one row for each function.
 
         `reduce` may shorten the columns, a batch at a time, so that the values of all functions are never held.
         """
-        rows, batches = np.arange(len(self.support)), []
-        step = max(512, _BATCH // max(Z.shape[1], len(self.bias)) // 128 * 128)
-        for first in range(0, len(Z), step):
-            columns = self.source.columns(Z, np.arange(first, min(first + step, len(Z))))
-            values = self.source.product(rows, self.weights, columns) + self.bias[:, None]
+        n, batches = Z.shape[0], []
+        step = max(512, _BATCH // max(self._held(Z), len(self.bias)) // 128 * 128)
+        step = max(step, 2**16) if accelerator.get() and self._held(Z) * len(self.bias) < 2**12 else step
+        for first in range(0, n, step):
+            values = self._values(Z if n <= step else Z[first : first + step]) + self.bias[:, None]
             batches.append(reduce(self.kernel.finite(values)))
-        return np.concatenate(batches, axis=1)
+        return batches[0] if len(batches) == 1 else np.concatenate(batches, axis=1)
+
+    def _held(self, Z: Any) -> int:
+        """The numbers that each point takes."""
+        if not isinstance(Z, np.ndarray) and (type(self.kernel) is Linear or getattr(self.source, "takes_sparse", 0)):
+            return 1 + Z.size // Z.shape[0] // 8
+        return Z.shape[1] if self.coef is None else max(Z.shape[1], self.coef.shape[1])
+
+    def _values(self, Z: Any) -> Array:
+        if self.source is not None:
+            return self.source.at(Z if self.source.takes_sparse else dense(Z), len(self.support), self.weights)
+        F = Z if type(self.kernel) is Linear else explicit_features(self.kernel.formula, Z)
+        with np.errstate(all="ignore"):
+            return np.ascontiguousarray(
+                self.coef @ (explicit_features(self.kernel.formula, dense(Z)) if F is None else F).T
+            )
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,8 @@
 """Factors L of a Gram matrix, with K = L Lᵀ to within rounding."""
 
+from collections.abc import Callable, Iterator
+from typing import Any
+
 import numpy as np
 from scipy import linalg
 
@@ -9,12 +12,16 @@ from optkm.kernels.gram import EPSILON, Gram
 
 
 def eigen_factor(gram: Gram) -> Array:
-    """The factor U √Λ of the dense matrix, without the directions that are rounding noise.
+    """The factor U √Λ, without the directions that are rounding noise.
 
     The matrix is scaled to a unit diagonal first, so that a few long points do not drown the rest.
     """
     lengths = np.where(gram.lengths > 0, gram.lengths, 1.0)[:, None]
-    eigenvalues, vectors = linalg.eigh(gram.toarray() / lengths / lengths.T, overwrite_a=True, driver="evd")
+    if gram.factor is not None and gram.factor.width < len(gram):
+        vectors, roots, _ = linalg.svd(gram.shared.kernel.finite(gram.factor.toarray()) / lengths, full_matrices=False)
+        eigenvalues, vectors = roots[::-1] ** 2, vectors[:, ::-1]
+    else:
+        eigenvalues, vectors = linalg.eigh(gram.toarray() / lengths / lengths.T, overwrite_a=True, driver="evd")
     kept = eigenvalues > 4 * EPSILON * eigenvalues[-1]
     kept[-1] = True  # A zero matrix gets one column of zeros.
     return lengths * vectors[:, kept] * np.sqrt(abs(eigenvalues[kept]))
@@ -38,17 +45,24 @@ def pivoted_factor(matrix: Array, tolerance: float) -> tuple[Array, Index]:
 
 def low_rank_factor(gram: Gram, max_rank: int) -> Array | None:
     """A pivoted Cholesky factor, from one row of K for each column, or None if `max_rank` columns are not enough."""
+    if gram.factor is not None and gram.factor.width <= max_rank:
+        return gram.factor.toarray()
     if len(gram) > 8 * max_rank and low_rank_factor(gram.take(np.arange(0, len(gram), 4)), max_rank) is None:
         return None  # A submatrix refutes it much sooner.
-    columns, left = np.empty((max_rank, len(gram))), gram.diagonal.copy()
-    for rank in range(max_rank + 1):
+    *_, (_, factor) = (0, np.empty((len(gram), 0))), *cholesky_columns(gram, max_rank + 1, np.argmax)
+    return factor if factor.shape[1] <= max_rank else None
+
+
+def cholesky_columns(gram: Gram, most: int, choose: Callable[[Array], Any]) -> Iterator[tuple[int, Array]]:
+    """Each pivot with the factor so far, until only rounding is left. `choose` sees what is left of the diagonal."""
+    columns, left = np.empty((most, len(gram))), gram.diagonal.copy()
+    for rank in range(most):
         unexplained = np.where(left > 2 * (rank + 4) * EPSILON * gram.diagonal, left, 0.0)
-        pivot = unexplained.argmax(axis=0, keepdims=True)
-        if not unexplained[pivot]:
-            return columns[:rank].T
-        if rank < max_rank:
-            stop_if_abandoned()
-            columns[rank] = (gram.rows(pivot)[0] - columns[:rank, pivot[0]] @ columns[:rank]) / np.sqrt(left[pivot])
-            left -= columns[rank] ** 2
-            left[pivot] = 0
-    return None
+        if not unexplained.any():
+            return
+        stop_if_abandoned()
+        pivot = int(choose(unexplained))
+        columns[rank] = (gram.rows(np.array([pivot]))[0] - columns[:rank, pivot] @ columns[:rank]) / left[pivot] ** 0.5
+        left -= columns[rank] ** 2
+        left[pivot] = 0
+        yield pivot, columns[: rank + 1].T

@@ -51,17 +51,17 @@ class Precomputed(Kernel):
     def diagonal(self, X: Array) -> Array:
         if X.shape[0] != X.shape[1]:
             raise ValueError(f"a precomputed kernel matrix must be square to train on, but its shape is {X.shape}")
-        return X.diagonal().copy()
+        return np.array(X.diagonal())
 
     def source(self, X: Array) -> Stored:
-        return Stored(np.arange(len(X)))
+        return Stored(np.arange(X.shape[0]))
 
 
-def as_kernels(kernels: Any) -> tuple[Kernel, ...]:
-    """At least one kernel, to be mixed."""
+def as_kernels(kernels: Any, X: Any, sample_weight: Any) -> tuple[Kernel, ...]:
+    """At least one kernel, to be mixed on these points."""
     if not isinstance(kernels, Sequence | np.ndarray) or isinstance(kernels, str) or not len(kernels):
         raise ValueError(f"kernels must be a list of at least one kernel, such as [RBF(), Linear()], not {kernels!r}")
-    return tuple(map(as_kernel, kernels))
+    return tuple(as_kernel(kernel).fitted(X, sample_weight) for kernel in kernels)
 
 
 def as_kernel(kernel: Any) -> Kernel:

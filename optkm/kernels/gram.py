@@ -8,18 +8,29 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils.extmath import row_norms
 
-from optkm.arrays import Array, Index, dot, read_only
+from optkm.arrays import Array, Index, dot, read_only, support
 from optkm.compiled.jit import brief
-from optkm.inputs import require_memory
+from optkm.inputs import dense, require_memory
 from optkm.kernels.base import Kernel
 from optkm.kernels.engine.cache import Cached
-from optkm.kernels.engine.sources import Called, Factored, Source, Stored
+from optkm.kernels.engine.factor import Factor
+from optkm.kernels.engine.factoring import WIDEST
+from optkm.kernels.engine.sources import Called, Factored, Source, Stored, Tiled
+from optkm.kernels.engine.tracing import Op
 from optkm.kernels.engine.weights import Weights
+from optkm.kernels.given import Precomputed
+from optkm.kernels.pairs import explicit_features, source_of
+from optkm.resources import accelerator
 
 EPSILON = float(np.finfo(np.float64).eps)
 
+ALTERNATIVE = "use fewer samples, or LowRank(kernel) with a model and a solver that need only its factor"
+
 Lender = Callable[[Kernel], Array]
+
+_FEATURES = 2**30  # bytes for the explicit features of a kernel that could do without them
 
 WORTH_STORING = 4.0  # nanoseconds for a value; below this, computing it in float32 beats reading it from memory
 
@@ -33,6 +44,46 @@ class Shared:
     source: Source
     diagonal: Array
     megabytes: float
+
+    @cached_property
+    def F(self) -> Any:
+        """The kernel's explicit features, with K = F Fᵀ, or None if it has none that fit in memory."""
+        if isinstance(self.source, Factored):
+            return self.source.F
+        width = _width(self.kernel, self.X)
+        fits = 0 < width <= WIDEST and 8 * width * self.X.shape[0] <= _FEATURES
+        return explicit_features(self.kernel.formula, self.X) if fits else None
+
+
+def _width(kernel: Kernel, X: Any) -> int:
+    """How many explicit features the kernel has, or 0."""
+    F = None if isinstance(kernel, Precomputed) else explicit_features(kernel.formula, X[:2])
+    return 0 if F is None else F.shape[1]
+
+
+def factored(kernel: Kernel, X: Any, source: Source) -> Factored | None:
+    """A source that multiplies by way of the kernel's features, if that is cheaper than by its values."""
+    n, own = X.shape[0], isinstance(source, Called)
+    by_distances = isinstance(source, Tiled) and source.program.code[0, 0] != Op.DOT
+    if by_distances or (n < 200 and not own) or not (width := _width(kernel, X)):
+        return None
+    fits = width <= X.shape[1] or 8 * n * width <= _FEATURES
+    if not (own or source.takes_sparse or (4 * width < n and fits)):
+        return None
+    if (F := explicit_features(kernel.formula, X)) is None:
+        return None
+    blocks = source_of(lambda pairs: pairs.dot(), F) if own else source
+    return Factored(F, blocks, F if own else X, blocks.cost)
+
+
+class Fit(NamedTuple):
+    """A function's values at the samples and its squared norm; βᵀKβ; and how far rounding may have moved them."""
+
+    values: Array
+    errors: Array
+    norm: float
+    dual_norm: float
+    norm_error: float
 
 
 class _Product(NamedTuple):
@@ -59,16 +110,20 @@ class Gram:
         megabytes: float = 200,
         lender: Lender | None = None,
     ) -> Gram:
-        """The Gram matrix of a float64 matrix X. Views that are unions of `segments` share rows best.
+        """The Gram matrix of a dense or a CSR matrix X of float64. Views that are unions of `segments` share rows best.
 
         A `lender` is asked for the whole matrix of a kernel that is worth storing.
         """
-        n, diagonal, source = len(X), kernel.diagonal(X), kernel.source(X)
+        n, source = X.shape[0], kernel.source(X)
+        X = dense(X) if isinstance(source, Stored) else source.X  # type: ignore[attr-defined]
+        if by_features := factored(kernel, X, source):
+            return cls(
+                Shared(kernel, X, by_features, kernel.finite(row_norms(by_features.F, True)), megabytes), np.arange(n)
+            )
+        diagonal = kernel.diagonal(X)
         capacity = int(min(n, max(1, megabytes * 2**20 / (8 * n))))
         if isinstance(source, Stored):
             source = Cached.of_matrix(source, X, X)
-        elif isinstance(source, Factored) and 4 * X.shape[1] < n:
-            pass  # Its products are cheaper than reading stored rows.
         elif lender and source.cost > WORTH_STORING and capacity == n:
             source = Cached.of_matrix(source, X, lender(kernel))
         elif isinstance(source, Called) or (source.cost > WORTH_STORING + 4000 / n and capacity > n / 2):
@@ -91,10 +146,18 @@ class Gram:
         """√|K[i, i]|, so that |K[i, j]| ≤ lengths[i] lengths[j] when K is positive semidefinite."""
         return np.sqrt(abs(self.diagonal))
 
+    @cached_property
+    def factor(self) -> Factor | None:
+        """F with K = F Fᵀ, if the kernel has explicit features."""
+        return None if self.shared.F is None else Factor(self.shared.F, self.index)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_columns": {}}  # They are laid out for one processor, or lie on a GPU.
+
     def _prepared(self, dtype: Any) -> Any:
-        if dtype not in self._columns:
-            self._columns[dtype] = self.shared.source.columns(self.shared.X, self.index, dtype)
-        return self._columns[dtype]
+        if (key := (dtype, accelerator.get())) not in self._columns:
+            self._columns[key] = self.shared.source.columns(self.shared.X, self.index, dtype)
+        return self._columns[key]
 
     def fill(self, rows: Index, out: Array, *, symmetric: bool = False) -> None:
         """Write K[rows] into the left part of `out`, in its precision."""
@@ -112,10 +175,18 @@ class Gram:
         self.shared.source.fill(self.index[rows], view._prepared(np.float64), out, symmetric=rows is columns)
         return self.shared.kernel.finite(out)
 
+    def fill_whole(self, out: Array, *, mirrored: bool) -> None:
+        """Write K. Unless one half is `mirrored` from the other, they may differ by rounding."""
+        source = self.shared.source
+        if isinstance(source, Cached) and not source.complete:  # Remembering the rows would only copy them.
+            source = source.source
+        source.fill(self.index, source.columns(self.shared.X, self.index), out, symmetric=mirrored)
+
     def toarray(self) -> Array:
         """K as a new array."""
-        require_memory(8 * len(self) ** 2, f"the Gram matrix of {len(self)} samples", "use fewer samples")
-        return self.rows(np.arange(len(self)), symmetric=True)
+        require_memory(8 * len(self) ** 2, f"the Gram matrix of {len(self)} samples", ALTERNATIVE)
+        self.fill_whole(out := np.empty((len(self), len(self))), mirrored=True)
+        return self.shared.kernel.finite(out)
 
     def combine(self, rows: Index, weights: Array, dtype: Any = np.float64) -> Array:
         """`weights @ K[rows]`, from kernel values that need only have this precision."""
@@ -140,6 +211,20 @@ class Gram:
             product = self.shared.kernel.finite(self.combine(rows, weights) + (0.0 if afresh else last.value))
             self._last = last = _Product(vector, read_only(product), load)
         return last.value
+
+    def fit(self, beta: Array, coef: Array | None = None) -> Fit:
+        """The function K β or, given the weights `coef` of the `factor`'s features, the function F coef.
+
+        Where Fᵀβ cancels most of its digits, as it does at a huge C, only such weights can be accurate.
+        """
+        if coef is None or (factor := self.factor) is None:
+            values, errors = self @ beta, self.rounding(beta) * self.lengths
+            return Fit(values, errors, norm := dot(beta, values), norm, dot(abs(beta), errors))
+        used, norm = support(beta), dot(coef, coef)
+        some = factor.take(used)
+        w, error = some.sums(beta[used]), 8 * EPSILON * some.spread_of_sums(beta[used])
+        values, errors = self.shared.kernel.finite(factor.times(coef)), 4 * EPSILON * factor.spread_of_times(coef)
+        return Fit(values, errors, norm, dot(w, w), dot(error, abs(w) + error) + 8 * EPSILON * norm)
 
     def rounding(self, vector: Array) -> float:
         """Rounding may move entry i of `K @ vector` by this times `lengths[i]`: generous, if errors are random."""

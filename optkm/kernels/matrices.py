@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from optkm.arrays import Array
+from optkm.compiled.blas import single_blas
 from optkm.compiled.lanes import Room
-from optkm.compiled.threads import parallel_range, single_blas
+from optkm.compiled.threads import parallel_range
 from optkm.kernels.base import Kernel
 from optkm.kernels.given import Precomputed
 from optkm.kernels.gram import WORTH_STORING
@@ -94,4 +95,4 @@ class _Rows(Grid):
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise _OtherPoints
 
-    restrict = rescale = call = _refuse
+    restrict = rescale = mapped = call = _refuse

@@ -9,10 +9,15 @@ from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import row_norms
 
 from optkm.arrays import Array
+from optkm.inputs import dense, is_mostly_zeros
+from optkm.kernels.engine.factoring import features_of
 from optkm.kernels.engine.sources import Called, Source, Tiled
+from optkm.kernels.engine.sparse import Sparse
 from optkm.kernels.engine.tracing import trace
+from optkm.kernels.engine.wide import Wide
 from optkm.scaling import Scaling
 
 Values = Any
@@ -39,6 +44,9 @@ class Pairs(Protocol):
     def rescale(self, scaling: Scaling) -> Pairs:
         """The same pairs, with each feature shifted and scaled."""
 
+    def mapped(self, features: Callable[[Array], Array]) -> Pairs:
+        """The same pairs, after a function has mapped an array of points to their new features."""
+
     def diagonals(self) -> tuple[Pairs, Pairs]:
         """The pairs (x, x), and the pairs (z, z)."""
 
@@ -48,20 +56,34 @@ class Pairs(Protocol):
 
 def source_of(formula: Formula, X: Array) -> Source:
     """A formula's values from the points X: compiled if it can be traced, and on NumPy blocks if not."""
-    traced = trace([formula], X.shape[1])
-    return Tiled.of(X, *traced) if traced else Called(X, partial(on_arrays, formula))
+    return traced_source([formula], X) or Called(dense(X), partial(on_arrays, formula))
+
+
+def traced_source(formulas: Sequence[Formula], X: Any) -> Source | None:
+    """One source for all these formulas, of the kind that suits the points, if they can be traced."""
+    if not (traced := trace(formulas, X.shape[1])):
+        return None
+    if is_mostly_zeros(X) and not any(space.scaling for space in traced[1]):  # A scaling would fill the zeros in.
+        return Sparse.of(X, *traced)
+    X = dense(X)
+    return (Wide if Wide.suits(X, *traced) else Tiled).of(X, *traced)
+
+
+def explicit_features(formula: Formula, X: Any) -> Any:
+    """F with k(X, X) = F Fᵀ, or None if the formula has no such features, or very many."""
+    return features_of(formula, X, _Diagonal)
 
 
 def block_of(source: Source, n: int, Z: Array, *, symmetric: bool = False) -> Array:
     """The matrix between a source's n rows and the points Z."""
-    out = np.empty((n, len(Z)))
-    source.fill(np.arange(n), source.columns(Z, np.arange(len(Z))), out, symmetric=symmetric)
+    out, Z = np.empty((n, Z.shape[0])), Z if source.takes_sparse else dense(Z)
+    source.fill(np.arange(n), source.columns(Z, np.arange(Z.shape[0])), out, symmetric=symmetric)
     return out
 
 
 def diagonal_of(formula: Formula, X: Array) -> Array:
     """A formula's value at (x, x) for each point of X."""
-    return np.zeros(len(X)) + evaluate(formula, _Diagonal(X, (-1,)))
+    return np.zeros(X.shape[0]) + evaluate(formula, _Diagonal(X, (-1,)))
 
 
 def evaluate(formula: Formula, pairs: Pairs) -> Values:
@@ -97,6 +119,9 @@ class Grid:
     def rescale(self, scaling: Scaling) -> Grid:
         return Grid(scaling(self.X), scaling(self.Z))
 
+    def mapped(self, features: Callable[[Array], Array]) -> Grid:
+        return Grid(features(self.X), features(self.Z))
+
     def diagonals(self) -> tuple[_Diagonal, _Diagonal]:
         return _Diagonal(self.X, (-1, 1)), _Diagonal(self.Z, (1, -1))
 
@@ -115,7 +140,7 @@ class Grid:
 class _Diagonal:
     """Each point of X with itself, laid along the axis that `shape` says."""
 
-    X: Array
+    X: Any
     shape: tuple[int, ...]
 
     @property
@@ -123,20 +148,23 @@ class _Diagonal:
         return self.X.shape[1]
 
     def dot(self) -> Array:
-        return np.einsum("ij,ij->i", self.X, self.X).reshape(self.shape)
+        return row_norms(self.X, squared=True).reshape(self.shape)
 
     def distance(self, p: float, q: float) -> Array:
-        return np.zeros(len(self.X)).reshape(self.shape)
+        return np.zeros(self.X.shape[0]).reshape(self.shape)
 
     def restrict(self, columns: Sequence[int]) -> _Diagonal:
-        return replace(self, X=self.X.take(columns, axis=1))
+        return replace(self, X=self.X[:, list(columns)])
 
     def rescale(self, scaling: Scaling) -> _Diagonal:
         return replace(self, X=scaling(self.X))
+
+    def mapped(self, features: Callable[[Array], Array]) -> _Diagonal:
+        return replace(self, X=features(self.X))
 
     def diagonals(self) -> tuple[_Diagonal, _Diagonal]:
         return self, self
 
     def call(self, function: Callable[[Array, Array], Any]) -> Array:
-        groups = (self.X[first : first + 32] for first in range(0, len(self.X), 32))
+        groups = (dense(self.X[first : first + 32]) for first in range(0, self.X.shape[0], 32))
         return np.concatenate([Grid(X, X).call(function).diagonal() for X in groups]).reshape(self.shape)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from optkm.arrays import Array, Index, read_only, support
-from optkm.inputs import as_points, as_weights
+from optkm.inputs import as_points, as_weights, dense
 from optkm.kernels.base import Kernel
 from optkm.kernels.definiteness import Verdict, judge
 from optkm.kernels.gram import Gram, Lender
@@ -35,7 +35,8 @@ class _Table:
         for known, gram, verdicts in self.grams:
             if same_kernel(known, kernel):
                 return gram, verdicts
-        self.grams.append((kernel, Gram.of(kernel, self.X, self.segments, self.megabytes, self.lender), {}))
+        fitted = kernel.fitted(self.X, np.bincount(self.usable, minlength=self.X.shape[0])) if kernel.learns else kernel
+        self.grams.append((kernel, Gram.of(fitted, self.X, self.segments, self.megabytes, self.lender), {}))
         return self.grams[-1][1:]
 
 
@@ -69,7 +70,7 @@ class Samples(NDArrayOperatorsMixin):
         return len(self), self.table.X.shape[1]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self.table.X[self.index], dtype)
+        return np.asarray(dense(self.table.X[self.index]), dtype)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         return getattr(ufunc, method)(*(x[:] if isinstance(x, Samples) else x for x in inputs), **options)
@@ -90,7 +91,7 @@ class Samples(NDArrayOperatorsMixin):
 
     def new_points(self, X: Any, *, precomputed: bool = False) -> Any:
         """X as a clean matrix that has the columns of these points."""
-        X, expected = as_points(X, keep_sparse=not isinstance(self.table.X, np.ndarray)), self.shape[1]
+        X, expected = as_points(X, keep_sparse=True), self.shape[1]
         if X.shape[1] != expected:
             each = "training sample" if precomputed else "feature"
             raise ValueError(f"X must have {expected} columns, one for each {each}, but it has {X.shape[1]}")
@@ -118,6 +119,8 @@ def weighted_samples(X: Any, sample_weight: Any, *, sparse: bool = False) -> tup
     """A problem's own copy of its points and their weights, and the rows whose weight is not zero."""
     if not isinstance(X, Samples):
         X = as_points(X, copy=True, keep_sparse=sparse)
+    elif not (sparse or isinstance(X.table.X, np.ndarray)):
+        X = Samples(replace(X.table, X=dense(X.table.X), grams=[], lock=Lock()), X.index)
     weight = read_only(as_weights(sample_weight, X.shape[0]))
     return X if isinstance(X, Samples) else Samples.of(X, weight), weight, support(weight)
 

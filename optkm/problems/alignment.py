@@ -30,7 +30,7 @@ class Alignment(Mixing):
     """
 
     def __init__(self, X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> None:
-        self.kernels, data = as_kernels(kernels), Labelled.of(X, y, sample_weight)
+        self.kernels, data = as_kernels(kernels, X, sample_weight), Labelled.of(X, y, sample_weight)
         products, noise = Moments.of(Bank(self.kernels, data.X), data.codes, data.weight, centred=True)
         self._n = len(data.kept)
         # All work is on the cosines between the matrices, in x = u · ‖K_s‖ / ‖Y‖.

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from optkm.arrays import Array
-from optkm.compiled.threads import single_blas
+from optkm.compiled.blas import single_blas
 from optkm.forms import Eigenproblem
 from optkm.inputs import as_points, memory_objection, require_count
 from optkm.kernels import RBF, Convexity, Precomputed
@@ -96,6 +96,8 @@ class PrincipalComponents(Problem):
         kernel, share = self.gram.shared.kernel, np.full(n := len(self.gram), 1 / n)
         if isinstance(kernel, Precomputed):
             means, squares = self.gram @ share, np.linalg.norm(self.gram.toarray()) ** 2
+        elif (factor := self.gram.factor) is not None and factor.width < n:
+            means, squares = self.gram @ share, np.linalg.norm(factor.squares(np.ones(n))) ** 2
         else:
             means, rows = Bank([kernel, kernel * kernel], self.gram.shared.X).products(self.gram.index, share)
             squares = n * rows.sum()

@@ -36,7 +36,7 @@ class EasyMKL(DualMachine, Mixing):
 
     def __init__(self, X: Any, y: Any, kernels: Any, lam: float = 0.5, sample_weight: Any = None) -> None:
         require_number("lam", lam, above=0, below=1)
-        self.kernels, self.lam = as_kernels(kernels), float(lam)
+        self.kernels, self.lam = as_kernels(kernels, X, sample_weight), float(lam)
         total = mixture(self.kernels, np.full(len(self.kernels), 2 - 2 * lam))
         with definite("the sum of the kernels"):
             super().__init__(KernelSpace(X, total, sample_weight))

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optkm.arrays import Array, Index
+from optkm.arrays import Array, Index, read_only
 from optkm.compiled.jit import brief
 from optkm.kernels import Convexity
-from optkm.kernels.gram import EPSILON, Gram
+from optkm.kernels.gram import EPSILON, Fit
 from optkm.losses.pieces import Pieces, piece_at, slope_at, touching_point, value_at
 from optkm.problems.certificate import FEASIBLE, Certificate
 
@@ -28,14 +28,15 @@ class Risk(NamedTuple):
 
     def best_bias(self, f: Array) -> float:
         """The b that minimises the risk of f + b, or the middle of the interval of those that do."""
-        kinks = _kinks(self, f)
+        kinks = _kinks(self, f := read_only(f))
         return _walk(self, f, kinks, kinks.argsort())
 
-    def bounds(self, gram: Gram, beta: Array, b: float, bias: str, convexity: Convexity) -> Certificate:
-        """Bounds on the least ½‖w‖² + risk, from f = K β + b. Their dual variables are a = β / (sign · cost)."""
-        rounding, free = gram.rounding(beta), bias == "free"
-        sums = _sums(self, *self.pieces.domain(), beta, gram @ beta, b, b if free else 0.0, rounding, gram.lengths)
-        primal, dual, norm, roundoff, outside, size, total, spread = sums
+    def bounds(self, fit: Fit, beta: Array, b: float, bias: str, convexity: Convexity) -> Certificate:
+        """Bounds on the least ½‖w‖² + risk, from a function plus b, and from the duals a = β / (sign · cost)."""
+        norm, free = fit.norm, bias == "free"
+        sums = _sums(self, *self.pieces.domain(), beta, read_only(fit.values), b, b if free else 0.0, fit.errors)
+        loss, gain, roundoff, outside, size, total, spread = sums
+        primal, dual, roundoff = loss + norm / 2, gain - fit.dual_norm / 2, roundoff + fit.norm_error
         convexity = Convexity.UNKNOWN if norm < -1e-6 * abs(primal) - roundoff else convexity  # β refutes it.
         if bias == "penalized":
             primal, dual = primal + b * b / 2, dual - total * total / 2
@@ -96,27 +97,24 @@ def _walk(risk: Risk, f: Array, kinks: Array, order: Index) -> float:
 
 @brief
 def _sums(
-    risk: Risk, low: float, high: float, beta: Array, f: Array, b: float, level: float, rounding: float, lengths: Array
+    risk: Risk, low: float, high: float, beta: Array, f: Array, b: float, level: float, errors: Array
 ) -> tuple[float, ...]:
-    """The primal, the dual, ‖w‖² and their roundoff; how far β is outside its box; Σ|β|, Σβ and the largest |r|."""
+    """The risk, its part of the dual, their roundoff; how far β is outside its box; Σ|β|, Σβ and the largest |r|."""
     pieces, y, sign, cost = risk
-    norm = loss = dual = roundoff = magnitude = outside = size = total = spread = 0.0
+    loss = dual = roundoff = magnitude = outside = size = total = spread = 0.0
     for t in range(len(f)):
-        r, error = sign[t] * (y[t] - b - f[t]), rounding * lengths[t]
+        r, error = sign[t] * (y[t] - b - f[t]), errors[t]
         given = sign[t] * beta[t] / cost[t]
         a = min(max(given, low), high)
         touch = touching_point(pieces, a)
         gain = beta[t] * (y[t] - level) - cost[t] * (a * touch - value_at(pieces, piece_at(pieces, touch), touch))
         part = cost[t] * value_at(pieces, piece_at(pieces, r), r)
-        norm, loss, dual = norm + beta[t] * f[t], loss + part, dual + gain
-        roundoff, magnitude = (
-            roundoff + abs(beta[t]) * error,
-            magnitude + abs(gain) + abs(part) + abs(beta[t] * (y[t] - level)),
-        )
+        loss, dual = loss + part, dual + gain
+        magnitude += abs(gain) + abs(part) + abs(beta[t] * (y[t] - level))
         magnitude += cost[t] * abs(pieces.constant[piece_at(pieces, r)])
         error += EPSILON * abs(y[t] - b)
         left, right = slope_at(pieces, piece_at(pieces, r - error), r), slope_at(pieces, piece_at(pieces, r + error), r)
         roundoff += cost[t] * error * max(abs(left), abs(right))
         outside, spread = max(outside, cost[t] * abs(given - a)), max(spread, abs(r))
         size, total = size + abs(beta[t]), total + beta[t]
-    return loss + norm / 2, dual - norm / 2, norm, roundoff + 8 * EPSILON * magnitude, outside, size, total, spread
+    return loss, dual, roundoff + 8 * EPSILON * magnitude, outside, size, total, spread

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -63,19 +63,27 @@ class KernelMachine(Machine):
         """β, over the kept samples, and b of a complete point."""
 
     def function(self, point: Point) -> Any:
-        return self.space.expansion(*self.coefficients(point))
+        return self.space.expansion(*self.coefficients(point), self.feature_weights(point))
+
+    def feature_weights(self, point: Point) -> Array | None:
+        """The weights of the kernel's explicit features in f, if the point has its own."""
+        return None
 
     def cvxpy_objection(self) -> str | None:
         return self.space.cvxpy_objection()
 
 
 class DualMachine(KernelMachine):
-    """A machine whose points are one dual `variable` for each sample, and numbers that follow from it."""
+    """A machine whose points are one dual `variable` for each sample, and numbers that follow from it.
+
+    If the kernel has explicit features, a point may also have their weights, `coef`. They are then its function, and
+    give the primal bound, while the dual variable gives only the dual one.
+    """
 
     variable: ClassVar[str] = "alpha"
 
     @abstractmethod
-    def repair(self, values: Array) -> Point:
+    def repair(self, values: Array, coef: Array | None = None) -> Point:
         """A feasible point near these values, for a solver that meets the constraints only to its own precision."""
 
     def _vector(self, point: Any) -> Array:
@@ -92,7 +100,31 @@ class DualMachine(KernelMachine):
         found = {name: np.asarray(point[name])[()] for name in numbers if isinstance(point, Mapping) and name in point}
         for name, value in found.items():
             require_number(name, value)
-        return {self.variable: vector} | {name: float(value) for name, value in found.items()}
+        out = {self.variable: vector} | {name: float(value) for name, value in found.items()}
+        if isinstance(point, Mapping) and "coef" in point:
+            if self.gram.factor is None:
+                raise ValueError(f"coef is for a kernel with explicit features, and {self.kernel!r} has none")
+            out["coef"] = as_vector(point["coef"], self.gram.factor.width, "coef", "explicit features")
+        return out
+
+    def feature_weights(self, point: Point) -> Array | None:
+        return point.get("coef")
+
+    def point_of(self, values: Array, coef: Array | None = None) -> Point:
+        """The point with these values for the kept samples."""
+        return {self.variable: self.spread(values)} | ({} if coef is None else {"coef": coef})
+
+    def values(self, beta: Array, point: Point) -> Array:
+        """f - b at the kept samples, for a point with this β."""
+        return self.gram.factor.times(point["coef"]) if "coef" in point else self.gram @ beta  # type: ignore[union-attr]
+
+    def design(self) -> tuple[Array, Callable[[Any], Array | None]]:
+        """For cvxpy: L with f = L w + b, and the `coef` that its variable w stands for, if any."""
+        if (factor := self.gram.factor) is None or factor.width > max(len(self.gram), 64):
+            return self.space.L, lambda _: None
+        if objection := self.cvxpy_objection():
+            raise ValueError(objection)
+        return self.kernel.finite(factor.toarray()), lambda w: w.value
 
     def as_start(self, point: Any) -> dict[str, Any]:
         return self.complete(self.spread(self._vector(point)[self.kept]))

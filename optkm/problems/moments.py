@@ -15,9 +15,9 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from optkm.arrays import Array, Index, dot, read_only
+from optkm.compiled.squares import sum_of_squares
 from optkm.features.functions import Plane, Surface
 from optkm.features.lift import Lift, as_columns, lifted_size
-from optkm.features.squares import sum_of_squares
 from optkm.inputs import require_memory
 from optkm.kernels import Convexity
 from optkm.kernels.expansion import Expansion

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from optkm.compiled.threads import single_blas
+from optkm.compiled.blas import single_blas
 from optkm.forms import Ellipsoids
 from optkm.forms.goals import VACUOUS, Balanced, Biased, Goal, MinimumError, accuracy
 from optkm.inputs import as_vector, memory_objection, require_choice, require_number

@@ -78,7 +78,13 @@ class MultiKernelDual(Mixing):
         bias: str = "free",
     ) -> None:
         require_number("norm", norm, least=1, most=math.inf)
-        self.kernels, self.C, self.norm, self.loss, self.bias = as_kernels(kernels), C, float(norm), loss, bias
+        self.kernels, self.C, self.norm, self.loss, self.bias = (
+            as_kernels(kernels, X, sample_weight),
+            C,
+            float(norm),
+            loss,
+            bias,
+        )
         self._X = as_points(X, copy=True)
         self._weight = as_weights(sample_weight, len(self._X))
         if membership is not None:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from optkm.arrays import Array, dot
 from optkm.forms import BoxQP
+from optkm.forms.box_qp import PrimalDual, split
 from optkm.inputs import require_number
 from optkm.kernels import RBF, Convexity
 from optkm.kernels.gram import EPSILON
@@ -22,6 +23,9 @@ from optkm.problems.formulation import Formulation
 from optkm.problems.machine import DualMachine
 from optkm.problems.overlap import cancels, overlap_statement
 from optkm.problems.space import KernelSpace
+
+if TYPE_CHECKING:
+    import cvxpy as cp
 
 
 class _NuMachine(DualMachine):
@@ -56,9 +60,9 @@ class _NuMachine(DualMachine):
     def _vanishes(self, beta: Array) -> bool:
         return self.convexity != Convexity.UNKNOWN and cancels(self._form, beta)
 
-    def _best_margins(self, beta: Array) -> list[float]:
-        """For each class, the threshold on y K β that minimises the primal. It is a quantile."""
-        values, margins = self._y * (self.gram @ beta), []
+    def _best_margins(self, point: Point) -> list[float]:
+        """For each class, the threshold on y (f - b) that minimises the primal. It is a quantile."""
+        values, margins = self._y * self.values(self._beta(point), point), []
         for group in range(self._group.max() + 1):
             own, cost = values[self._group == group], self._cost[self._group == group]
             share = self._total / cost.sum()
@@ -68,8 +72,8 @@ class _NuMachine(DualMachine):
 
     def bounds(self, point: Point) -> Certificate:
         beta, b, rho = self._beta(point), point.get("b", 0.0), point["rho"]
-        alpha, f, error = self._y * beta, self.gram @ beta, self.gram.rounding(beta) * self.gram.lengths
-        sums, norm, norm_error = np.bincount(self._group, alpha), dot(beta, f), dot(abs(beta), error)
+        f, error, norm, dual_norm, norm_error = self.gram.fit(beta, point.get("coef"))
+        sums = np.bincount(self._group, alpha := self._y * beta)
         imbalance = abs(sums - self._total).sum()
         infeasibility = float(max(-alpha.min(), (alpha - self._cost).max(), imbalance) / self._total)
         if infeasibility <= FEASIBLE and self._vanishes(beta):
@@ -78,8 +82,8 @@ class _NuMachine(DualMachine):
         primal = norm / 2 + dot(self._cost, np.maximum(short, 0)) - reward
         roundoff = norm_error + dot(self._cost, np.where(short > -error, error, 0))
         roundoff += (imbalance + 8 * EPSILON * self._total) * (abs(rho) + abs(b))
-        upper = norm / 2 if infeasibility <= FEASIBLE else math.inf
-        return Certificate(norm / 2, float(-primal), upper, float(roundoff), infeasibility, self.convexity)
+        upper = dual_norm / 2 if infeasibility <= FEASIBLE else math.inf
+        return Certificate(dual_norm / 2, float(-primal), upper, float(roundoff), infeasibility, self.convexity)
 
     @cached_property
     def _form(self) -> BoxQP:
@@ -91,23 +95,31 @@ class _NuMachine(DualMachine):
     def lower(self) -> Lowering:
         return Lowering(self._form, self._recover, self._beta)
 
-    def _recover(self, beta: Array) -> Point:
-        return {"alpha": self.spread(abs(beta))}
+    def _recover(self, point: Array | PrimalDual) -> Point:
+        beta, coef = split(point)
+        return self.point_of(abs(beta), coef)
 
-    def repair(self, alpha: Array) -> Point:
-        return self._recover(self._form.feasible(self._y * alpha[self.kept]))
+    def repair(self, alpha: Array, coef: Array | None = None) -> Point:
+        return self.point_of(abs(self._form.feasible(self._y * alpha[self.kept])), coef)
 
     def statements(self) -> Iterator[Statement]:
         """The negated primal, in `w`, `rho`, and `b` if there are two classes. α are the multipliers of its margins."""
+        yield self._primal(*self.design())
+        yield overlap_statement(self.lower(), self.space.L)
+
+    def to_cvxpy(self) -> cp.Problem:
+        return self._primal(self.space.L, lambda _: None).problem
+
+    def _primal(self, L: Array, coef: Callable[[Any], Array | None]) -> Statement:
         import cvxpy as cp
 
-        L, classes = self.space.L, self._group.max() + 1
+        classes = self._group.max() + 1
         w, rho, slack = cp.Variable(L.shape[1], name="w"), cp.Variable(name="rho"), cp.Variable(len(L), nonneg=True)
         margins = cp.multiply(self._y, L @ w + (cp.Variable(name="b") if classes == 2 else 0)) >= rho - slack
         objective = cp.Maximize(classes * self._total * rho - cp.sum_squares(w) / 2 - self._cost @ slack)
         scale = float(self._cost.mean() ** 2 * self.gram.diagonal.mean()) or 1.0
-        yield Statement(cp.Problem(objective, [margins]), lambda dual: self.repair(self.spread(dual(margins))), scale)
-        yield overlap_statement(self.lower(), L)
+        problem = cp.Problem(objective, [margins])
+        return Statement(problem, lambda dual: self.repair(self.spread(dual(margins)), coef(w)), scale)
 
 
 class NuSVMDual(_NuMachine):
@@ -126,7 +138,7 @@ class NuSVMDual(_NuMachine):
 
     def complete(self, point: Any) -> dict[str, Any]:
         point = self.given(point, "b", "rho")
-        negative, positive = self._best_margins(self._beta(point))
+        negative, positive = self._best_margins(point)
         return point | {
             "b": point.get("b", (negative - positive) / 2),
             "rho": point.get("rho", (negative + positive) / 2),
@@ -138,6 +150,9 @@ class NuSVMDual(_NuMachine):
             raise ValueError(f"at nu={self.nu:g} the classes overlap so much that the margin is zero; raise nu")
         scale = abs(rho) or 1.0  # Short of the optimum, ρ may be negative.
         return beta / scale, point["b"] / scale
+
+    def feature_weights(self, point: Point) -> Array | None:
+        return point["coef"] / (abs(point["rho"]) or 1.0) if "coef" in point else None
 
     def formulation(self) -> Formulation:
         return Formulation(
@@ -167,8 +182,8 @@ class OneClassDual(_NuMachine):
 
     def complete(self, point: Any) -> dict[str, Any]:
         point = self.given(point, "b", "rho")
-        rho = point["rho"] if "rho" in point else self._best_margins(self._beta(point))[0]
-        return {"alpha": point["alpha"], "rho": rho}
+        point.pop("b", None)
+        return point if "rho" in point else point | {"rho": self._best_margins(point)[0]}
 
     def coefficients(self, point: Point) -> tuple[Array, float]:
         if self._vanishes(self._beta(point)):

@@ -4,6 +4,7 @@ import numpy as np
 
 from optkm.arrays import Array, dot
 from optkm.forms import BoxQP
+from optkm.inputs import dense
 from optkm.kernels import Precomputed
 from optkm.kernels.gram import EPSILON, Gram
 from optkm.problems.base import Lowering, Statement
@@ -25,7 +26,7 @@ def cancels(form: BoxQP, beta: Array) -> bool:
 
 def _clashes(form: BoxQP) -> bool:
     """Whether equal points with opposite labels can carry the sums alone. That settles it for any kernel."""
-    point = np.unique(form.gram.shared.X[form.gram.index] + 0.0, axis=0, return_inverse=True)[1]
+    point = np.unique(dense(form.gram.shared.X[form.gram.index]) + 0.0, axis=0, return_inverse=True)[1]
     return bool(np.minimum(np.bincount(point, form.high), -np.bincount(point, form.low)).sum() >= form.totals.max())
 
 
@@ -41,7 +42,7 @@ def _hides_no_feature(gram: Gram, beta: Array) -> bool:
     """Whether no feature is so much smaller than another that it drowns in K, or else β cancels in each of them."""
     if isinstance(gram.shared.kernel, Precomputed):
         return True
-    X = gram.shared.X[gram.index]
+    X = dense(gram.shared.X[gram.index])
     scaling = Scaling.standard(X, np.ones(len(X)))
     level = abs(X).max() * scaling.factor.max() < 1e4
     return bool(

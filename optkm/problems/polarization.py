@@ -59,7 +59,7 @@ class Polarization(Mixing):
         if strength and regularizer == "linear":
             raise ValueError('regularizer="linear" has no strength')
         data, ranges = Labelled.of(X, y, sample_weight), _checked(bounds)
-        self.kernels, self.regularizer, self._n = as_kernels(kernels), regularizer, len(data.kept)
+        self.kernels, self.regularizer, self._n = as_kernels(kernels, X, sample_weight), regularizer, len(data.kept)
         self._tuned = [_tuned_parameter(kernel, ranges) for kernel in self.kernels]
         self._unit = [bool((kernel.diagonal(data.X) == 1).all() and name != "degree") for kernel, name in self._each()]
         scores = self._scores(data, ranges, affinity and as_kernel(affinity))

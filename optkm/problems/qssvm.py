@@ -67,7 +67,8 @@ class QSSVM(SVMDual):
         return Formulation([("primal", f"min  Σ s_i ‖A x_i + b‖²{rest}"), ("where", "f(x) = ½ xᵀA x + bᵀx + c")])
 
     def function(self, point: Point) -> Surface:
-        A, b = self._lift.coefficients(self._lift.totals(self._points, self.y * point["alpha"])[0], len(self._axes))
+        w = point["coef"] if "coef" in point else self._lift.totals(self._points, self.y * point["alpha"])[0]
+        A, b = self._lift.coefficients(w, len(self._axes))
         factor = self._scaling.factor
         axes = np.divide(self._axes, factor, out=np.zeros_like(self._axes), where=factor > 0)  # from standard units
         return Surface.of(self._scaling, axes.T @ A @ axes, b @ axes, -point["b"])

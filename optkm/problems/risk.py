@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from optkm.arrays import Array, read_only
 from optkm.forms import BoxQP
+from optkm.forms.box_qp import PrimalDual, split
 from optkm.inputs import as_targets, require_choice, require_number
 from optkm.kernels import RBF, Convexity
 from optkm.kernels.repeated import Repeated
@@ -89,19 +90,22 @@ class KernelRisk(DualMachine):
         if self.bias == "none" and point.setdefault("b", 0.0):
             raise ValueError(f'b must be 0 with bias="none", not {point["b"]}')
         if "b" not in point:
-            point["b"] = self._risk.best_bias(self.gram @ beta) if self.bias == "free" else float(beta.sum())
+            point["b"] = self._risk.best_bias(self.values(beta, point)) if self.bias == "free" else float(beta.sum())
         return point
 
     def coefficients(self, point: Point) -> tuple[Array, float]:
         return point["beta"][self.kept], point["b"]
 
     def bounds(self, point: Point) -> Certificate:
-        return self._risk.bounds(self.gram, *self.coefficients(point), self.bias, self.convexity)
+        return self._bounds(point, self.bias)
+
+    def _bounds(self, point: Point, bias: str) -> Certificate:
+        beta, b = self.coefficients(point)
+        return self._risk.bounds(self.gram.fit(beta, point.get("coef")), beta, b, bias, self.convexity)
 
     def primal(self, point: Point) -> tuple[float, float]:
         """The upper bound alone and its roundoff, for a β that need not be feasible in the dual."""
-        bias = "penalized" if self.bias == "penalized" else "none"
-        certificate = self._risk.bounds(self.gram, *self.coefficients(point), bias, self.convexity)
+        certificate = self._bounds(point, "penalized" if self.bias == "penalized" else "none")
         return certificate.upper, certificate.roundoff
 
     # The native route.
@@ -138,20 +142,25 @@ class KernelRisk(DualMachine):
         unit = self._risk.sign * self._risk.cost
         return np.concatenate([np.clip(beta - unit * t.start, *self._box(t.low, t.high)) for t in self._terms])
 
-    def _recover(self, x: Array) -> Point:
-        gram = self._form.gram
+    def _recover(self, point: Array | PrimalDual) -> Point:
+        (x, w), gram = split(point), self._form.gram
         beta = gram.fold(x) if isinstance(gram, Repeated) else x
-        # No relative gap closes around an optimum of zero, unless the point is exact.
-        return {"beta": self.spread(np.zeros(len(beta)) if self._zero_is_optimal else beta)}
+        if self._zero_is_optimal:  # No relative gap closes around an optimum of zero, unless the point is exact.
+            return self.point_of(np.zeros(len(beta)))
+        if w is None or self.gram.factor is None:
+            return self.point_of(beta)
+        # A penalised bias is the weight of the last feature.
+        return {**self.point_of(beta, w[:-1]), "b": w[-1]} if self.bias == "penalized" else self.point_of(beta, w)
 
     @cached_property
     def _zero_is_optimal(self) -> bool:
         zero, gram = np.zeros(len(self.gram)), self.gram.take(np.arange(len(self.gram)))
         b = self._risk.best_bias(zero) if self.bias == "free" else 0.0
-        return self._risk.bounds(gram, zero, b, self.bias, self.convexity).proven_gap == 0
+        return self._risk.bounds(gram.fit(zero), zero, b, self.bias, self.convexity).proven_gap == 0
 
-    def repair(self, beta: Array) -> Point:
-        return self._recover(self._form.feasible(self._embed(beta[self.kept])))
+    def repair(self, beta: Array, coef: Array | None = None) -> Point:
+        x = self._form.feasible(self._embed(beta[self.kept]))
+        return self._recover(x if coef is None else PrimalDual(x, coef))
 
     # The cvxpy route.
 
@@ -167,15 +176,26 @@ class KernelRisk(DualMachine):
 
     def statements(self) -> Iterator[Statement]:
         """The primal in `w` and `b`, with f = L w + b. Then the same without the targets' offset, if they have one."""
-        return map(self._primal, dict.fromkeys([0.0, self._offset]))
+        return map(partial(self._primal, self.design()), dict.fromkeys([0.0, self._offset]))
 
-    def _primal(self, offset: float) -> Statement:
+    def to_cvxpy(self) -> cp.Problem:
+        """The primal in `w` and `b`, with f = L w + b for the L of `space`."""
+        return self._primal((self.space.L, lambda _: None), 0.0).problem
+
+    def _primal(self, design: tuple[Array, Callable[[Any], Array | None]], offset: float) -> Statement:
         import cvxpy as cp
 
-        w = cp.Variable(self.space.L.shape[1], name="w")
-        risk, fit, limits = self.in_cvxpy(self.space.L @ w, offset)
+        L, coef_of = design
+        w = cp.Variable(L.shape[1], name="w")
+        risk, fit, limits = self.in_cvxpy(L @ w, offset)
         problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + risk), [fit, *limits])
-        return Statement(problem, lambda dual: self.repair(self.spread(dual(fit))), min(self._risk.cost.mean(), 1.0))
+
+        def read(dual: Callable[[cp.Constraint], Array]) -> Point:
+            if (coef := coef_of(w)) is not None and self.bias == "penalized":
+                coef = np.append(coef, problem.var_dict["b"].value)
+            return self.repair(self.spread(dual(fit)), coef)
+
+        return Statement(problem, read, min(self._risk.cost.mean(), 1.0))
 
     # Display.
 

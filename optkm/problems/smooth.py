@@ -65,7 +65,7 @@ class SmoothSVM(Machine):
     ) -> None:
         require_number("k", k, above=0)
         require_number("C", C, above=0)
-        super().__init__(*weighted_samples(X, sample_weight, sparse=kernel is None))
+        super().__init__(*weighted_samples(X, sample_weight, sparse=True))
         self.smoothing, self._name, self.k, self.C = losses.smoothing(smoothing), smoothing, float(k), float(C)
         self.classes, self.y = self.two_classes(y)
         self.kernel = None if kernel is None else as_kernel(kernel)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from optkm.arrays import Array, read_only
-from optkm.inputs import memory_objection, require_choice
+from optkm.inputs import memory_objection, require_choice, require_memory
 from optkm.kernels import RBF, Convexity, Polynomial, Precomputed
 from optkm.kernels.definiteness import INDEFINITE, Clipped
 from optkm.kernels.expansion import Expansion
@@ -38,9 +38,10 @@ class KernelSpace:
 
     def __init__(self, X: Any, kernel: Any = RBF(), sample_weight: Any = None, indefinite: str = "raise") -> None:
         require_choice("indefinite", indefinite, INDEFINITE)
-        self.kernel = as_kernel(kernel)
-        self.samples, self.sample_weight, self.kept = weighted_samples(X, sample_weight)
-        self.gram, verdict = self.samples.take(self.kept).gram(self.kernel, indefinite)
+        kernel = as_kernel(kernel)
+        self.samples, self.sample_weight, self.kept = weighted_samples(X, sample_weight, sparse=True)
+        self.gram, verdict = self.samples.take(self.kept).gram(kernel, indefinite)
+        self.kernel = self.gram.shared.kernel
         self.convexity, self._original, self._clipped = verdict.convexity, self.gram, None
         if verdict.eigenvalue is not None and indefinite == "clip":
             self._clipped = Clipped.of(self.gram)
@@ -49,9 +50,9 @@ class KernelSpace:
     def __len__(self) -> int:
         return len(self.kept)
 
-    def expansion(self, beta: Array, b: float) -> Expansion:
+    def expansion(self, beta: Array, b: float, coef: Array | None = None) -> Expansion:
         """The function with these coefficients, in terms of the kernel as it was given."""
-        return Expansion.of(self._original, self._clipped.project(beta) if self._clipped else beta, b)
+        return Expansion.of(self._original, self._clipped.project(beta) if self._clipped else beta, b, coef)
 
     def gram_plus_one(self) -> Gram:
         """K + 1, whose constant feature carries a penalised bias."""
@@ -66,8 +67,12 @@ class KernelSpace:
         """Why cvxpy cannot have this Gram matrix, or None if it can."""
         if self.convexity == Convexity.UNKNOWN:
             return 'cvxpy takes only convex problems, and this Gram matrix may be indefinite; try indefinite="clip"'
-        size, what = CVXPY_BYTES * len(self) ** 2, f"the cvxpy model of {len(self)} samples"
+        size, what = CVXPY_BYTES * len(self) * self._rank, f"the cvxpy model of {len(self)} samples"
         return memory_objection(size, what, 'use a built-in problem with solver="native"')
+
+    @property
+    def _rank(self) -> int:
+        return len(self) if self.gram.factor is None else min(len(self), self.gram.factor.width + 20)
 
     @cached_property
     def K(self) -> Array:
@@ -87,6 +92,7 @@ class KernelSpace:
 
         if objection := self.cvxpy_objection():
             raise ValueError(objection)
+        require_memory(CVXPY_BYTES * len(self) ** 2, f"a quadratic form in {len(self)} samples", "use L instead")
         return cp.quad_form(beta, (self.K + self.K.T) / 2, assume_PSD=True)
 
     def beta_of(self, w: Array) -> Array:

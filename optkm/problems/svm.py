@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from optkm.arrays import Array, dot
+from optkm.arrays import Array
 from optkm.forms import BoxQP
+from optkm.forms.box_qp import PrimalDual, split
 from optkm.inputs import require_choice, require_number
 from optkm.kernels import RBF, Convexity
-from optkm.kernels.gram import EPSILON
+from optkm.kernels.gram import EPSILON, Fit
 from optkm.losses import Hinge
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
@@ -81,7 +82,7 @@ class SVMDual(DualMachine):
     def complete(self, point: Any) -> dict[str, Any]:
         point = self.given(point, "b")
         if "b" not in point:
-            f = self.gram @ (self._y * point["alpha"][self.kept])
+            f = self.values(self._y * point["alpha"][self.kept], point)
             point["b"] = self._centre(f) if self.hard else self._risk.best_bias(f)
         return point
 
@@ -93,15 +94,14 @@ class SVMDual(DualMachine):
 
     def bounds(self, point: Point) -> Certificate:
         beta, b = self.coefficients(point)
-        if self.hard:
-            return self._hard_bounds(beta, b)
-        return self._risk.bounds(self.gram, beta, b, "free", self.convexity)
+        fit = self.gram.fit(beta, point.get("coef"))
+        return self._hard_bounds(fit, beta, b) if self.hard else self._risk.bounds(fit, beta, b, "free", self.convexity)
 
-    def _hard_bounds(self, beta: Array, b: float) -> Certificate:
-        alpha, f, error = self._y * beta, self.gram @ beta, self.gram.rounding(beta) * self.gram.lengths
-        size, imbalance, norm = float(abs(beta).sum()), abs(beta.sum()), dot(beta, f)
+    def _hard_bounds(self, fit: Fit, beta: Array, b: float) -> Certificate:
+        (f, error, norm, dual_norm, norm_error), alpha = fit, self._y * beta
+        size, imbalance = float(abs(beta).sum()), abs(beta.sum())
         infeasibility = float(max(-alpha.min(), imbalance) / size) if size else 0.0
-        dual, margin, norm_error = float(alpha.sum()) - norm / 2, self._y * (f + b), dot(abs(beta), error)
+        dual, margin = float(alpha.sum()) - dual_norm / 2, self._y * (f + b)
         primal, roundoff = math.inf, norm_error + imbalance * abs(b) + 8 * EPSILON * size
         if (least := float((margin - error).min()) - EPSILON * abs(b)) > 0:
             primal = norm / (2 * margin.min() ** 2)  # Dividing f by its least margin makes it feasible.
@@ -135,19 +135,23 @@ class SVMDual(DualMachine):
     def _embed(self, beta: Array) -> Array:
         return 2 * beta / abs(beta).sum() if self.hard and beta.any() else beta
 
-    def _recover(self, beta: Array) -> Point:
+    def _recover(self, point: Array | PrimalDual) -> Point:
+        beta, coef = split(point)
         if self.hard or 0 < 1e3 * abs(beta).max() < self._cost.min():
             # Where costs dwarf α, a margin that falls short by mere rounding would ruin the primal. Scaling α until
             # every margin is safely 1 changes the dual only to second order.
-            f = self.gram @ beta
+            f, errors, *_ = self.gram.fit(beta, coef)
             b = self._centre(f)
-            least = (self._y * (f + b) - 4 * (self.gram.rounding(beta) * self.gram.lengths + EPSILON * abs(b))).min()
+            least = (self._y * (f + b) - 4 * (errors + EPSILON * abs(b))).min()
             if least > (0 if self.hard else 0.99):
-                beta = beta / least
-        return {"alpha": self.spread(abs(beta))}
+                beta, coef = beta / least, None if coef is None else coef / least
+        return self.point_of(abs(beta), coef)
 
-    def repair(self, alpha: Array) -> Point:
-        return self._recover(self._form.feasible(self._embed(self._y * alpha[self.kept])))
+    def repair(self, alpha: Array, coef: Array | None = None) -> Point:
+        beta = self._form.feasible(self._embed(self._y * alpha[self.kept]))
+        if coef is None:
+            return self._recover(beta)
+        return self._recover(PrimalDual(beta, 2 * coef / alpha.sum() if self.hard and alpha.any() else coef))
 
     # The cvxpy route.
 
@@ -157,11 +161,11 @@ class SVMDual(DualMachine):
         With K = L Lᵀ, the primal has f = L w + b, and α are the multipliers of its first constraint.
         """
         require_choice("form", form, ("primal", "dual"))
-        return (self._primal if form == "primal" else self._dual)(self.space.L).problem
+        return (self._primal(self.space.L) if form == "primal" else self._dual(self.space.L)).problem
 
     def statements(self) -> Iterator[Statement]:
+        yield self._primal(*self.design())
         L = self.space.L
-        yield self._primal(L)
         yield from (overlap_statement(self.lower(), L), self._hulls(L)) if self.hard else (self._dual(L),)
 
     @property
@@ -169,14 +173,16 @@ class SVMDual(DualMachine):
         """The optimum is at most ΣU, and for separable classes it is about the inverse of the kernel's size."""
         return float(min(self._cost.mean(), 1 / (self.gram.diagonal.mean() or 1.0)))
 
-    def _primal(self, L: Array) -> Statement:
+    def _primal(self, L: Array, coef: Callable[[Any], Array | None] = lambda _: None) -> Statement:
         import cvxpy as cp
 
         w, b = cp.Variable(L.shape[1], name="w"), cp.Variable(name="b")
         slack = 0 if self.hard else cp.Variable(len(L), name="slack", nonneg=True)
         margins = cp.multiply(self._y, L @ w + b) >= 1 - slack
         problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + (0 if self.hard else self._cost @ slack)), [margins])
-        return Statement(problem, lambda dual: self.repair(self.spread(dual(margins))), self._scale, not self.hard)
+        return Statement(
+            problem, lambda dual: self.repair(self.spread(dual(margins)), coef(w)), self._scale, not self.hard
+        )
 
     def _dual(self, L: Array) -> Statement:
         import cvxpy as cp

@@ -15,14 +15,16 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _num_samples
 
 from optkm.arrays import Array, Index
+from optkm.compiled.blas import single_blas
 from optkm.compiled.lanes import Room
-from optkm.compiled.threads import parallel_map, single_blas
+from optkm.compiled.threads import parallel_map
 from optkm.estimators import Classifier
 from optkm.estimators.loan import Loan
 from optkm.inputs import as_labels, as_weights, require_number
 from optkm.search.lending import final_step, lent, matrices_of
 from optkm.search.stored import Declined, StoredSVC, is_plain, learns_its_kernel
-from optkm.solvers.chain import Matrix, Position, solve_series
+from optkm.solvers.chain import solve_series
+from optkm.solvers.settling import Matrix, Position
 from optkm.solvers.unlearning import Tableau, without_each
 
 _TOL = 1e-6  # at most, because each refit starts from a solution that has seen its sample

@@ -22,7 +22,8 @@ from optkm.kernels.definiteness import INDEFINITE, judge
 from optkm.kernels.engine.weights import gather
 from optkm.kernels.gram import Gram
 from optkm.kernels.matrices import Matrices
-from optkm.solvers.chain import Matrix, Position, solve_series
+from optkm.solvers.chain import solve_series
+from optkm.solvers.settling import Matrix, Position
 
 
 class Declined(ValueError):
@@ -37,13 +38,15 @@ def is_plain(model: Any) -> bool:
         and model.max_iter in (-1, None)
         and model.max_time is None
         and not model.verbose
+        and model.device is None
+        and model.n_jobs is None
         and not hasattr(model, "predict_proba")
     )
 
 
 def learns_its_kernel(model: SVC) -> bool:
     named = isinstance(model.kernel, str) and model.kernel in ("rbf", "poly", "sigmoid", "laplacian")
-    return named and isinstance(model.gamma, str) and model.gamma == "scale"
+    return (named and isinstance(model.gamma, str) and model.gamma == "scale") or getattr(model.kernel, "learns", False)
 
 
 class StoredSVC(ClassifierMixin, BaseEstimator):

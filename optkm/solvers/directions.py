@@ -10,9 +10,10 @@ from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator, cg
 
 from optkm.arrays import Array, Index, sample
-from optkm.compiled.threads import parallel_range, single_blas
+from optkm.compiled.blas import single_blas
+from optkm.compiled.squares import sum_of_squares
+from optkm.compiled.threads import parallel_range
 from optkm.features.design import Design
-from optkm.features.squares import sum_of_squares
 from optkm.solvers.newton import damped_inverse
 from optkm.solvers.protocol import Run
 

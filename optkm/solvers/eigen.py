@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from optkm.arrays import Array, sample
-from optkm.compiled.threads import single_blas
+from optkm.compiled.blas import single_blas
 from optkm.forms import Eigenproblem
 from optkm.inputs import require_memory
 from optkm.solvers.protocol import Run

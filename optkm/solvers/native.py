@@ -12,10 +12,12 @@ from scipy.optimize import nnls
 
 from optkm.arrays import Array
 from optkm.forms import BoxQP, Eigenproblem, Ellipsoids, MixtureQP, NonnegativeLeastSquares, SmoothRisk, WeightedScores
+from optkm.forms.box_qp import PrimalDual
 from optkm.problems import Point, Problem
 from optkm.solvers.eigen import leading_vectors
 from optkm.solvers.interior_point import central_path
 from optkm.solvers.mixture_newton import newton_on_weights
+from optkm.solvers.multipliers import expected_work, proximal_points, usable_factor
 from optkm.solvers.newton import Hessian, affordable_ranks, step_operations
 from optkm.solvers.protocol import Run
 from optkm.solvers.smo import refine, starting_point
@@ -43,7 +45,7 @@ class Native:
     def _points(self, form: Any, start: Any, run: Run) -> Iterable[Any]:
         match form:
             case BoxQP():
-                return self._box_points(form, start, run)
+                return self._by_features(form, start, run)
             case MixtureQP():
                 return newton_on_weights(form, start, run, self._box_points)
             case SmoothRisk():
@@ -59,6 +61,21 @@ class Native:
                 theta = np.array([score.peak.parameter for score in form.scores])
                 return [(form.best_weights(form.values(theta)), theta)]
         raise TypeError(f"a problem must lower to one of optkm.forms, not to {type(form).__name__}")
+
+    def _by_features(self, qp: BoxQP, start: Array | None, run: Run) -> Iterator[Array | PrimalDual]:
+        """If the kernel has few explicit features, SMO gets no more work than the method of multipliers would take."""
+        if (factor := usable_factor(qp)) is not None:
+            budget, x = expected_work(len(qp), factor.width), starting_point(qp, start)
+            if not self.newton_first and 5 * len(qp) ** 1.5 * qp.gram.shared.source.cost < budget:
+                for event in refine(qp, x, run, self.shrinking):
+                    if not isinstance(event, float):
+                        yield event
+                    elif event > budget:
+                        break
+            if run.limit:
+                yield x
+            yield from proximal_points(qp, None, run)
+        yield from self._box_points(qp, start, run)
 
     def _box_points(self, qp: BoxQP, start: Array | None, run: Run) -> Iterator[Array]:
         ranks = affordable_ranks(len(qp), qp.gram.shared.megabytes) if qp.convex else iter(())

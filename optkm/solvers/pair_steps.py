@@ -17,7 +17,7 @@ from optkm.solvers.working_set import LEVEL, State, survey
 
 # The rows of the working memory. After them come two for each group, which hold 0 where a member can rise, or fall,
 # and infinity elsewhere: adding them masks a pass without a branch.
-_RESIDUAL, _DIAGONAL, _LANE, _MASKS = range(4)
+_RESIDUAL, _DIAGONAL, _LANE, MASKS = range(4)
 
 
 class Goal(NamedTuple):
@@ -30,7 +30,7 @@ class Goal(NamedTuple):
 
 
 def working_rows(groups: Array) -> int:
-    return _MASKS + 2 * len(groups)
+    return MASKS + 2 * len(groups)
 
 
 @inner
@@ -45,7 +45,7 @@ def _update_and_find_riser(Ki: Array, Kj: Array, work: Array, step: float, group
     for t in range(0, len(Ki), narrow_count(Ki)):
         residual = load(work, (_RESIDUAL, t)) - step * (load(Ki, (t,)) - load(Kj, (t,)))
         store(work, (_RESIDUAL, t), residual)
-        score = residual - load(work, (_MASKS + 2 * group, t))
+        score = residual - load(work, (MASKS + 2 * group, t))
         offsets, best = where(score > best, t, offsets), maximum(best, score)
     return _position(work, best, offsets)
 
@@ -56,7 +56,7 @@ def _find_faller(Ki: Array, work: Array, i: int, group: int, flat: float) -> int
     top, own = work[_RESIDUAL, i], work[_DIAGONAL, i]
     best = offsets = full_like(load(work, (_LANE, 0)), 0.0)
     for t in range(0, len(Ki), narrow_count(Ki)):
-        drop = maximum(top - load(work, (_RESIDUAL, t)) - load(work, (_MASKS + 2 * group + 1, t)), 0.0)
+        drop = maximum(top - load(work, (_RESIDUAL, t)) - load(work, (MASKS + 2 * group + 1, t)), 0.0)
         gain = drop * drop / maximum(own + load(work, (_DIAGONAL, t)) - 2.0 * load(Ki, (t,)), flat)
         offsets, best = where(gain > best, t, offsets), maximum(best, gain)
     return _position(work, best, offsets)
@@ -69,8 +69,8 @@ def _move(state: State, work: Array, t: int, step: float) -> None:
         x, low, high = state.x[t], state.low[t], state.high[t]
         state.x[t] = x = high if step >= high - x else low if step <= low - x else x + step
         work[_RESIDUAL, t] -= step * state.curvature[t]
-        work[_MASKS + 2 * state.group[t], t] = 0.0 if x < high else np.inf
-        work[_MASKS + 2 * state.group[t] + 1, t] = 0.0 if x > low else np.inf
+        work[MASKS + 2 * state.group[t], t] = 0.0 if x < high else np.inf
+        work[MASKS + 2 * state.group[t] + 1, t] = 0.0 if x > low else np.inf
 
 
 @inner
@@ -79,7 +79,7 @@ def _set_up(K: Block, work: Array, state: State, groups: Array) -> int:
     n, turns = len(state.x), len(groups) - 1
     for row in range(len(work)):
         for t in range(work.shape[1]):
-            work[row, t] = t if row == _LANE else 0.0 if row < _MASKS else np.inf
+            work[row, t] = t if row == _LANE else 0.0 if row < MASKS else np.inf
     work[-2, n] = work[-1, n] = 0.0
     for t in range(n):
         # Only differences within a group matter, and without their common level they keep their digits in float32.
@@ -126,8 +126,8 @@ def descend(
             break
         flat = epsilon * abs(work[_DIAGONAL, i]) + 1e-30
         j = _find_faller(rows[K.slot[i]], work, i, g, flat)
-        drop = np.float64(work[_RESIDUAL, i] - work[_MASKS + 2 * g, i])
-        drop -= work[_RESIDUAL, j] + work[_MASKS + 2 * g + 1, j]
+        drop = np.float64(work[_RESIDUAL, i] - work[MASKS + 2 * g, i])
+        drop -= work[_RESIDUAL, j] + work[MASKS + 2 * g + 1, j]
         if not drop > 0:
             i, j, idle = n, n, idle + 1
             continue

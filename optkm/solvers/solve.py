@@ -11,18 +11,28 @@ from sklearn.exceptions import ConvergenceWarning
 from optkm.inputs import require_count, require_number
 from optkm.kernels import Convexity
 from optkm.problems import Certificate, Problem
+from optkm.resources import using
 from optkm.solvers.alternating import Alternating
 from optkm.solvers.bfgs import BFGS
 from optkm.solvers.generic import Cvxpy
 from optkm.solvers.interior_point import InteriorPoint
 from optkm.solvers.lagrangian import AugmentedLagrangian
+from optkm.solvers.multipliers import Multipliers
 from optkm.solvers.native import Native
 from optkm.solvers.protocol import Run, Solver, SolverError, Unsuitable
 from optkm.solvers.smo import SMO
 from optkm.solvers.smooth_newton import Newton
 from optkm.solvers.solution import Solution, Status
 
-ALGORITHMS: tuple[Solver, ...] = (SMO(), InteriorPoint(), AugmentedLagrangian(), Alternating(), Newton(), BFGS())
+ALGORITHMS: tuple[Solver, ...] = (
+    SMO(),
+    InteriorPoint(),
+    Multipliers(),
+    AugmentedLagrangian(),
+    Alternating(),
+    Newton(),
+    BFGS(),
+)
 """The native algorithms. They can be asked for by name."""
 
 
@@ -35,6 +45,8 @@ def solve(
     max_iter: int | None = None,
     max_time: float | None = None,
     verbose: bool = False,
+    device: str | None = None,
+    n_jobs: int | None = None,
 ) -> Solution:
     """Solve a problem to a certified relative gap.
 
@@ -47,12 +59,14 @@ def solve(
     max_iter : a limit on the solver's own iterations
     max_time : a limit in seconds. Certifying the point that was reached comes on top.
     verbose : print progress twice a second
+    device, n_jobs : as in `optkm.using`
 
     If the solver stops short, the best point is returned with a status that says why, and a `ConvergenceWarning`.
     """
     run = checked_run(tol, max_iter, max_time, label=type(problem).__name__ if verbose else None)
     require_problem(problem)
-    solution = attempt(problem, as_solver(solver, problem), run, start)
+    with using(device=device, n_jobs=n_jobs):
+        solution = attempt(problem, as_solver(solver, problem), run, start)
     if not solution.status.settled:
         warnings.warn(f"{type(problem).__name__}: {solution.message}", ConvergenceWarning, stacklevel=2)
     return solution
@@ -100,7 +114,7 @@ def attempt(problem: Problem, solver: Solver, run: Run, start: Any = None) -> So
             break
     if best is None:
         raise SolverError(f"the solver {solver.name!r} found no point")
-    status, message = _conclusion(best[1], run)
+    status, message = conclusion(best[1], run)
     message = f"{message} {problem.remarks(best[0])}".strip()
     return Solution(*best, status, message, solver.name, run.iterations, run.elapsed, tuple(run.history))
 
@@ -109,7 +123,7 @@ def _taken_on_trust(certificate: Certificate, run: Run) -> bool:
     return run.vouched and not certificate.has_dual and certificate.feasible
 
 
-def _conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
+def conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
     gap = f"a relative gap of {certificate.gap:.1e}"
     if certificate.proves_infeasible:
         return Status.INFEASIBLE, "The constraints cannot be met."

@@ -21,8 +21,8 @@ from optkm.weighting.labelled import Labelled
 from optkm.weighting.moments import Moments
 
 
-def _listed(kernels: Any) -> Sequence[Kernel]:
-    return as_kernels([kernels] if callable(kernels) else kernels)
+def _listed(kernels: Any, X: Any, sample_weight: Any) -> Sequence[Kernel]:
+    return as_kernels([kernels] if callable(kernels) else kernels, X, sample_weight)
 
 
 def _like(kernels: Any, values: Array) -> Any:
@@ -32,12 +32,17 @@ def _like(kernels: Any, values: Array) -> Any:
 def _cosines(X: Any, y: Any, kernels: Any, sample_weight: Any, *, centred: bool) -> Any:
     data = Labelled.of(X, y, sample_weight)
     return _like(
-        kernels, Moments.of(Bank(_listed(kernels), data.X), data.codes, data.weight, centred=centred).cosines()
+        kernels,
+        Moments.of(
+            Bank(_listed(kernels, X, sample_weight), data.X), data.codes, data.weight, centred=centred
+        ).cosines(),
     )
 
 
 def _local(X: Any, y: Any, kernels: Any, sample_weight: Any, affinity: Kernel | None) -> Any:
-    return _like(kernels, polarizations(Labelled.of(X, y, sample_weight), affinity, _listed(kernels))[0])
+    return _like(
+        kernels, polarizations(Labelled.of(X, y, sample_weight), affinity, _listed(kernels, X, sample_weight))[0]
+    )
 
 
 def alignment(X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> Any:
@@ -67,7 +72,7 @@ def improved_local_polarization(X: Any, y: Any, kernels: Any, sample_weight: Any
 
 def proportional_weights(X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> Array:
     """Weights on the simplex, in proportion to the centred alignments. It is a heuristic, with no certificate."""
-    scores = centered_alignment(X, y, _listed(kernels), sample_weight)
+    scores = centered_alignment(X, y, _listed(kernels, X, sample_weight), sample_weight)
     if scores.max() <= 1e-12:
         warnings.warn("no kernel is aligned with the labels, so the kernels get equal weights", stacklevel=2)
     return shares(scores * (scores > 1e-12))

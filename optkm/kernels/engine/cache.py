@@ -26,7 +26,7 @@ class Segment:
         self.source, self.X, self.members, self.capacity = source, X, members, capacity
         self.lock = Lock()
         self.values = np.empty((capacity, len(members)))  # Memory is committed only as rows are written.
-        self.slot = np.full(len(X), -1)  # row -> slot
+        self.slot = np.full(X.shape[0], -1)  # row -> slot
         self._owner = np.full(capacity, -1)  # slot -> row
         self._last_use = np.zeros(capacity, np.intp)
         self._clock = self._filled = 0
@@ -120,7 +120,7 @@ class Cached(Source):
 
     def __init__(self, source: Source, X: Array, segments: Sequence[Segment]) -> None:
         self.source, self.X, self.segments, self.cost = source, X, segments, source.cost
-        self._segment, self._offset = np.empty(len(X), np.intp), np.empty(len(X), np.intp)
+        self._segment, self._offset = np.empty(X.shape[0], np.intp), np.empty(X.shape[0], np.intp)
         for number, segment in enumerate(segments):
             self._segment[segment.members], self._offset[segment.members] = number, np.arange(len(segment.members))
 
@@ -131,6 +131,11 @@ class Cached(Source):
     @classmethod
     def of_matrix(cls, source: Source, X: Array, K: Array) -> Cached:
         return cls(source, X, [_Whole(source, K, np.arange(len(K)), len(K))])
+
+    @property
+    def complete(self) -> bool:
+        """Whether the whole matrix is in memory already."""
+        return isinstance(self.segments[0], _Whole)
 
     def keep(self, rows: Index) -> Source:
         return self.source.keep(rows)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from optkm.arrays import Array, Index, read_only
 from optkm.compiled.lanes import WIDE, aligned
 from optkm.compiled.threads import parallel_range, stop_if_abandoned
 from optkm.kernels.engine import tiles
+from optkm.kernels.engine.factor import Factor
 from optkm.kernels.engine.packing import Layout, Panels, empty_rows, lay_out, pack_panels, pack_rows
 from optkm.kernels.engine.tracing import Op, Program, Space
-from optkm.kernels.engine.weights import Weights, add_rows
+from optkm.kernels.engine.weights import Weights, add_rows, weighted_sums
 
 _BLOCK = 2**17  # values that NumPy handles at a time: 1 MB, so that its temporaries stay in cache
+_FEW = 32  # points to predict
 _WORTH_BATCHING = 12.0  # nanoseconds for a value; above this, rows are computed many at a time and shared
 
 
@@ -26,6 +29,9 @@ class Source(ABC):
 
     cost: float
     """About how many nanoseconds a float64 value takes. It decides about threads and caching, never about results."""
+
+    takes_sparse: ClassVar[bool] = False
+    """Whether its columns may be rows of a sparse matrix."""
 
     @abstractmethod
     def keep(self, rows: Index) -> Source:
@@ -42,6 +48,10 @@ class Source(ABC):
     def supply(self, index: Index, dtype: Any) -> tiles.Supply | None:
         """A way for compiled code to compute single rows among the points `index`, if that is cheap."""
         return None
+
+    def at(self, Z: Array, n: int, weights: Weights) -> Array:
+        """`weights @ k(rows, Z)` for all n rows."""
+        return self.product(np.arange(n), weights, self.columns(Z, np.arange(Z.shape[0])))
 
     def product_cost(self, rows: int, columns: int) -> float:
         """About how many nanoseconds a product of this size takes in float64."""
@@ -106,6 +116,21 @@ class Tiled(Source):
     def product(self, rows: Index, weights: Weights, columns: Panels) -> Array:
         return self._sweep(rows, columns, np.empty((0, 0), columns.value.dtype), False, weights)
 
+    def at(self, Z: Array, n: int, weights: Weights) -> Array:
+        if len(Z) > _FEW or len(Z) >= n:
+            return super().at(Z, n, weights)
+        # A few points would leave most lanes of a panel idle, so they become the rows.
+        values = np.empty((len(Z), n))
+        Tiled(Z, self.program, self.layout, self.cost).fill(np.arange(len(Z)), self._own_columns, values)
+        return weighted_sums(weights, values)
+
+    @cached_property
+    def _own_columns(self) -> Panels:
+        return self.columns(self.X, np.arange(len(self.X)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tiled, (self.X, self.program, self.layout, self.cost)  # Panels depend on the processor.
+
     def supply(self, index: Index, dtype: Any) -> tiles.Supply | None:
         if self.cost > _WORTH_BATCHING:
             return None
@@ -133,17 +158,42 @@ class Tiled(Source):
         return product[:, : panels.size]
 
 
-class Factored(Tiled):
-    """The plain dot product. A weighted sum of its rows is the row of one point, so products need no kernel values."""
+@dataclass(frozen=True)
+class Factored(Source):
+    """The Gram matrix F Fᵀ of training points. Its products need no kernel values."""
 
-    def product(self, rows: Index, weights: Weights, columns: Panels) -> Array:
-        add_rows(self.X, rows, weights, sums := np.zeros((weights.outputs, self.X.shape[1])))
-        each = np.arange(len(sums))
-        alone = Weights(np.arange(len(sums) + 1), each, np.ones(len(sums)))
-        return Tiled(sums, self.program, self.layout, self.cost).product(each, alone, columns)
+    F: Any
+    blocks: Source  # for the values themselves
+    points: Any  # those of `blocks`: the training points, or else F
+    cost: float
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "program" in state:  # Version 0.1 stored a `Tiled` for the linear kernel under this name.
+            object.__setattr__(self, "__class__", Tiled)
+
+    def keep(self, rows: Index) -> Source:
+        return self.blocks.keep(rows)
+
+    def columns(self, Z: Array, index: Index, dtype: Any = np.float64) -> _FactoredColumns:
+        return _FactoredColumns(Factor(self.F, index), cache(lambda: self.blocks.columns(self.points, index, dtype)))
+
+    def fill(self, rows: Index, columns: _FactoredColumns, out: Array, *, symmetric: bool = False) -> None:
+        self.blocks.fill(rows, columns.for_blocks(), out, symmetric=symmetric)
+
+    def supply(self, index: Index, dtype: Any) -> tiles.Supply | None:
+        return self.blocks.supply(index, dtype)
+
+    def product(self, rows: Index, weights: Weights, columns: _FactoredColumns) -> Array:
+        return columns.factor.times(Factor(self.F, rows).sums(weights.matrix(len(rows))).T).T
 
     def product_cost(self, rows: int, columns: int) -> float:
-        return 8 * self.cost * (rows + columns)
+        return (4 + self.F.size / self.F.shape[0]) * (rows + columns)
+
+
+class _FactoredColumns(NamedTuple):
+    factor: Factor
+    for_blocks: Callable[[], Any]
 
 
 @dataclass(frozen=True)

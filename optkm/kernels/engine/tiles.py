@@ -32,8 +32,8 @@ from optkm.kernels.engine.weights import Weights
 HEIGHT = 32
 """Rows in a tile."""
 
-# Below this share of ‖x‖², the expansion of a squared distance has lost 8 bits, and differences are taken instead.
-_CANCELLED = 2.0**-8
+CANCELLED = 2.0**-8
+"""Below this share of ‖x‖², the expansion of a squared distance has lost 8 bits, and differences are taken instead."""
 
 
 class _Tile(NamedTuple):
@@ -69,7 +69,7 @@ def _dot(layout: Layout, rows: Rows, panels: Panels, tile: _Tile, space: int, ta
             for e in range(np.uintp(start[row]), np.uintp(start[row + np.uintp(1)])):
                 total += rows.value[e] * load_wide(panels.value, (panel, edge + rows.feature[e], 0))
             store(tile.registers, (target, r, 0), total)
-            if euclidean and chunk == end - 1 and largest(total) > _CANCELLED * norm[row]:
+            if euclidean and chunk == end - 1 and largest(total) > CANCELLED * norm[row]:
                 _euclidean_by_differences(layout, rows, panels, tile, space, target, r)
 
 
@@ -157,31 +157,43 @@ def _operate(op: int, a: Vector, b: Vector) -> Vector:
 
 
 @inner
+def _combine(program: Program, n: int, registers: Array, size: int) -> None:
+    op, target, a, b = program.code[n, 0], program.code[n, 1], program.code[n, 2], program.code[n, 3]
+    scale, shift, step = program.constants[n, 0], program.constants[n, 1], narrow_count(registers)
+    if op == Op.EXP:  # The commonest instruction has a loop of its own, where its constants stay in registers.
+        for t in range(0, size, step):
+            store(registers, (target, 0, t), elementary.exp(scale * load(registers, (a, 0, t)) + shift))
+    else:
+        other_scale, other_shift = program.constants[n, 2], program.constants[n, 3]
+        for t in range(0, size, step):
+            first, second = load(registers, (a, 0, t)), load(registers, (b, 0, t))
+            result = _operate(op, scale * first + shift, other_scale * second + other_shift)
+            store(registers, (target, 0, t), result)
+
+
+@inner
 def _run(program: Program, layout: Layout, rows: Rows, panels: Panels, tile: _Tile) -> None:
     """Compute one tile of each kernel's values."""
     registers = tile.registers
-    size, step = tile.height * registers.shape[2], narrow_count(registers)
     for n in range(len(program.code)):
-        op, target, a, b = program.code[n, 0], program.code[n, 1], program.code[n, 2], program.code[n, 3]
-        scale, shift = program.constants[n, 0], program.constants[n, 1]
+        op, target, a = program.code[n, 0], program.code[n, 1], program.code[n, 2]
         if op <= Op.EUCLIDEAN:
             _dot(layout, rows, panels, tile, a, target, op == Op.EUCLIDEAN)
         elif op == Op.MINKOWSKI:
-            _minkowski(layout, rows, panels, tile, a, target, scale)
+            _minkowski(layout, rows, panels, tile, a, target, program.constants[n, 0])
         elif op <= Op.COLUMN_NORM:
             for r in range(tile.height):
                 row, panel = _locate(tile, r)
                 norms = load_wide(panels.norm, (panel, a, 0))
                 store(registers, (target, r, 0), full_like(norms, rows.norm[a, row]) if op == Op.ROW_NORM else norms)
-        elif op == Op.EXP:  # The commonest instruction has a loop of its own, where its constants stay in registers.
-            for t in range(0, size, step):
-                store(registers, (target, 0, t), elementary.exp(scale * load(registers, (a, 0, t)) + shift))
         else:
-            other_scale, other_shift = program.constants[n, 2], program.constants[n, 3]
-            for t in range(0, size, step):
-                first, second = load(registers, (a, 0, t)), load(registers, (b, 0, t))
-                result = _operate(op, scale * first + shift, other_scale * second + other_shift)
-                store(registers, (target, 0, t), result)
+            _combine(program, n, registers, tile.height * registers.shape[2])
+
+
+@entry
+def combine(program: Program, n: int, registers: Array) -> None:
+    """Run instruction n, which reads only registers, on all of their values."""
+    _combine(program, n, registers, registers.shape[1] * registers.shape[2])
 
 
 @entry
@@ -236,6 +248,14 @@ def _write(tile: _Tile, result: int, count: int, block: Array, symmetric: bool) 
             mirror = block[left + lane, tile.first :]
             for r in range(min(tile.height, left + lane - tile.first)):
                 mirror[r] = values[r, lane]
+
+
+@entry
+def mirror(block: Array) -> None:
+    """Copy the upper triangle of a square block to the lower one."""
+    for i in range(len(block)):
+        for j in range(i):
+            block[i, j] = block[j, i]
 
 
 @inner

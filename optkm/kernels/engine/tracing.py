@@ -50,6 +50,11 @@ class Space(NamedTuple):
     shiftable: bool
     scaling: Scaling | None
 
+    def points(self, X: Any) -> Any:
+        """These features of X. A sparse X must have no scaling."""
+        X = self.scaling(X) if self.scaling else X
+        return X if isinstance(self.columns, range) else X[:, list(self.columns)]
+
 
 class Program(NamedTuple):
     """Instructions in order. They leave the values of each of one or more kernels in a register."""
@@ -214,6 +219,9 @@ class _SymbolicPairs:
         return replace(self, norm=self.norm or Op.ROW_NORM), replace(self, norm=self.norm or Op.COLUMN_NORM)
 
     def call(self, function: Any) -> Symbol:
+        raise Untraceable("a Python function")
+
+    def mapped(self, features: Any) -> _SymbolicPairs:
         raise Untraceable("a Python function")
 
 

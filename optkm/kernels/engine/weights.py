@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from optkm.arrays import Array, Index, read_only
 from optkm.compiled.jit import entry
@@ -32,6 +33,13 @@ class Weights(NamedTuple):
         outputs, rows = matrix.shape
         return cls(rows * np.arange(outputs + 1), np.tile(np.arange(rows), outputs), matrix.flatten())
 
+    def matrix(self, rows: int) -> Any:
+        """As a dense array if that multiplies faster, and else as a sparse one. Both slice quickly by rows."""
+        if len(self.value) == self.outputs * rows:
+            return self.value.reshape(self.outputs, rows)
+        matrix = sparse.csr_array((self.value, self.row, self.start), shape=(self.outputs, rows))
+        return matrix.toarray() if 12 * len(self.value) > self.outputs * rows else matrix.tocsc()
+
     @staticmethod
     @cache
     def none() -> Weights:
@@ -40,6 +48,12 @@ class Weights(NamedTuple):
 
 def add_rows(matrix: Array, slots: Index, weights: Weights, out: Array) -> None:
     """`out += weights @ matrix[slots]`, where a negative slot stands for a row of zeros."""
+    if weights.outputs >= 4 and len(weights.value) == weights.outputs * len(slots):  # BLAS reads each row only once.
+        dense, rows = weights.matrix(len(slots)), np.flatnonzero(slots >= 0)
+        whole = len(rows) == len(matrix) and (slots == np.arange(len(slots))).all()
+        for some in [slice(None)] if whole else np.array_split(rows, 1 + len(rows) * out.shape[1] // 2**18):
+            out += dense[:, some] @ matrix[some if whole else slots[some]]
+        return
     matrix, work = read_only(matrix), 0.4 * len(weights.value) * out.shape[1]
     parallel_range(lambda begin, end: _add_rows(matrix, slots, weights, out, begin, end), out.shape[1], work)
 
@@ -53,6 +67,20 @@ def _add_rows(matrix: Array, slots: Index, weights: Weights, out: Array, begin: 
             if slot >= 0:
                 for column in range(np.uintp(begin), np.uintp(end)):
                     out[output, column] += weight * matrix[slot, column]
+
+
+@entry
+def weighted_sums(weights: Weights, values: Array) -> Array:
+    """`weights @ values.T`."""
+    start, row, value = weights
+    out = np.empty((len(start) - 1, len(values)))
+    for t in range(len(values)):
+        for output in range(len(out)):
+            total = 0.0
+            for e in range(np.uintp(start[output]), np.uintp(start[output + 1])):
+                total += value[e] * values[t, np.uintp(row[e])]
+            out[output, t] = total
+    return out
 
 
 @entry

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from optkm.arrays import Array
-from optkm.compiled.threads import THREADS, out_of_turn, parallel_map, single_blas, stop_if_abandoned
+from optkm.compiled.blas import single_blas
+from optkm.compiled.threads import out_of_turn, parallel_map, stop_if_abandoned, thread_count
 
 _BLOCK = 2**16  # values of B at a time, so that they stay in the L2 cache
 _WORTH_THREADS = 2e7  # multiplications
@@ -23,7 +24,7 @@ def sum_of_squares(rows: Callable[[int, int], Array], height: int, width: int) -
 
     if height * width * (width + 64) < _WORTH_THREADS:
         return total((0, height))
-    count = min(THREADS, max(2, 2**25 // width**2))  # Each thread holds a sum of its own.
+    count = min(thread_count(), max(2, 2**25 // width**2))  # Each thread holds a sum of its own.
     with single_blas:
         first, *others = out_of_turn(parallel_map, total, list(pairwise(height * k // count for k in range(count + 1))))
     for other in others:

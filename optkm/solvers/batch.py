@@ -1,0 +1,106 @@
+"""Many small box QPs on rows of one Gram matrix, such as the pairs of many classes, with no Python between them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from optkm.arrays import Array, Index
+from optkm.compiled.jit import entry
+from optkm.compiled.lanes import WIDE, Room
+from optkm.compiled.threads import parallel_range, stop_if_abandoned
+from optkm.kernels.block import Block
+from optkm.kernels.engine.cache import Cached
+from optkm.kernels.engine.sources import Factored
+from optkm.kernels.gram import WORTH_STORING, Gram, Shared
+from optkm.solvers.multipliers import expected_work
+from optkm.solvers.settling import LONGEST_CALL, Box, Matrix, Outcome, Position, patience, settle, width_for
+
+_STORED = 3000  # points
+_CHEAP = 4e5  # nanoseconds for a task; about what the general solver spends in Python
+_KEPT = 1000  # points, up to which a thread keeps the memory for its next batch: fresh pages take as long as a solve
+
+_room = Room()
+
+
+class Batch(NamedTuple):
+    """QP k has the variables from `start[k]` to `start[k + 1]` of a `Box`, and row k of its totals."""
+
+    start: Index
+    rows: Index  # variable -> its point
+    box: Box
+
+
+class Answers(NamedTuple):
+    x: Array
+    levels: Array  # (QP, group)
+    outcomes: Array  # (QP, field of an `Outcome`)
+
+
+def takes(shared: Shared, sizes: list[int]) -> bool:
+    """Whether QPs of these sizes are solved faster as a batch, although it computes the whole Gram matrix."""
+    n, cost = len(shared.diagonal), shared.source.cost
+    fits = n <= _STORED and 8 * n**2 + 12 * max(sizes) ** 2 <= shared.megabytes * 2**20
+    pays = cost > WORTH_STORING or isinstance(shared.source, Cached) or n**2 * cost / 2 < _CHEAP * len(sizes)
+    return fits and pays and 1e-8 < shared.diagonal.max() < 1e8  # Otherwise float32 steps would overflow, or vanish.
+
+
+def solve_batch(shared: Shared, batch: Batch, tol: float) -> Answers:
+    """Solve each QP, or give up on it once a Newton method would have been faster."""
+    start, count, n = batch.start, len(batch.start) - 1, len(shared.diagonal)
+    room = _room if n <= _KEPT else Room()
+    Gram(shared, np.arange(n)).fill_whole(K := room.array((n, n), np.float64), mirrored=shared.source.cost > 3)
+    out = Answers(np.zeros(len(batch.rows)), np.empty(batch.box.totals.shape), np.empty((count, len(Outcome._fields))))
+    budget = min(patience(size := int(start[-1]) // count), LONGEST_CALL)
+    if isinstance(shared.source, Factored):
+        budget = min(budget, expected_work(size, shared.F.shape[1]))
+
+    def run(begin: int, end: int) -> None:
+        largest = int(np.diff(start[begin : end + 1]).max()) if count > 1 else size
+        memory = room.array(((largest + 1) * (largest + WIDE // 4),), np.float32)
+        while begin < end:
+            stop_if_abandoned()
+            begin = _in_turn(K, memory, batch, begin, end, tol, budget, out)
+
+    parallel_range(run, count, count * size * (size + 200) if count > 1 else 0.0)
+    return out
+
+
+@entry
+def _in_turn(
+    K: Array, memory: Array, batch: Batch, begin: int, end: int, tol: float, budget: float, out: Answers
+) -> int:
+    """Solve QPs until it is time to hear Ctrl-C, and return the next one's number."""
+    start, points, (linear, low, high, group, totals) = batch
+    spent = 0.0
+    for k in range(begin, end):
+        part = slice(start[k], start[k + 1])
+        box, x = Box(linear[part], low[part], high[part], group[part], totals[k]), out.x[part]
+        at = Position(x, np.zeros(len(x)), np.zeros(1))
+        outcome = settle(_matrix(K, points[part], memory), box, at, out.levels[k], tol, budget)
+        for field, value in enumerate(outcome):
+            out.outcomes[k, field] = value
+        spent += outcome.work
+        if spent > LONGEST_CALL:
+            return k + 1
+    return end
+
+
+@entry
+def _matrix(K: Array, rows: Index, memory: Array) -> Matrix:
+    """That of K[rows][:, rows]."""
+    n, same = len(rows), len(rows) == len(K)
+    for i in range(n):
+        same &= rows[i] == i
+    own, rough = K if same else np.empty((n, n)), memory[: (n + 1) * width_for(n)].reshape((n + 1, width_for(n)))
+    diagonal, lengths, slot = np.empty(n), np.empty(n), np.full(n + 1, n)
+    for i in range(n):
+        for j in range(0 if same else n):
+            own[i, j] = K[np.uintp(rows[i]), np.uintp(rows[j])]
+        for j in range(n):
+            rough[i, j] = own[i, j]
+        rough[i, n:].fill(0.0)
+        diagonal[i], lengths[i], slot[i] = own[i, i], np.sqrt(abs(own[i, i])), i
+    rough[n].fill(0.0)
+    return Matrix(own, lengths, Block(rough, slot, diagonal, slot[n:]))
