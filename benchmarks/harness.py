@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
+from sklearn.datasets import make_classification
 from sklearn.preprocessing import scale
 from tabulate import tabulate
 
@@ -48,3 +49,11 @@ def show(title: str, rows: Sequence[Row]) -> None:
     ]
     formats = [".1f" if c in ratios else ".0e" if "gap" in c else ".3g" if c.endswith(" s") else "g" for c in rows[0]]
     print(f"\n### {title}\n\n{tabulate([*rows, *summaries], 'keys', 'github', floatfmt=formats)}", flush=True)
+
+
+def synthetic(n: int, d: int, classes: int = 2) -> tuple[np.ndarray, np.ndarray]:
+    """Standardised clusters, with 3% of the labels drawn at random."""
+    informative, clusters = min(d, max(2, d // 2), 30), 1 if d == 2 else 2
+    settings = {"n_redundant": 0, "n_classes": classes, "n_clusters_per_class": clusters, "flip_y": 0.03}
+    X, y = make_classification(n, d, n_informative=informative, random_state=3, **settings)
+    return scale(X), y

@@ -1,5 +1,6 @@
 """Where work runs: on how many threads, and on which device."""
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -50,6 +51,7 @@ def find_device(name: Any) -> Any:
 
 def _gpus() -> list[Any]:
     advice = "run `pip install '.[cuda]'` in optkm's folder, or use device=\"cpu\""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # JAX would claim most of the GPU at once.
     try:
         import jax
     except ImportError as error:

@@ -214,6 +214,6 @@ class Estimator(_Fields, ABC):
         self._predictor = functions[0].together(functions)
         self.solution_ = solutions[0] if len(solutions) == 1 else self._solutions
         self.n_iter_ = np.array([solution.iterations for solution in solutions])
-        if short := sum(not solution.status.settled for solution in solutions):
+        if short := sum(not solved[number][0].status.settled for number in numbers):
             share = f"{short} of {len(solutions)} tasks fell short. " if len(solutions) > 1 else ""
             warnings.warn(f"{type(self).__name__}: {share}{self.solution_.message}", ConvergenceWarning, stacklevel=4)

@@ -16,10 +16,10 @@ from optkm.estimators.support_classifier import SupportClassifier
 from optkm.kernels import Convexity
 from optkm.kernels.expansion import Expansion
 from optkm.problems import Certificate
-from optkm.solvers import Progress, Run, Solution
+from optkm.solvers import Progress, Solution
 from optkm.solvers.batch import Batch, solve_batch, takes
 from optkm.solvers.settling import Box, Outcome
-from optkm.solvers.solve import conclusion
+from optkm.solvers.solve import success
 
 
 class BatchedClassifier(SupportClassifier):
@@ -43,20 +43,19 @@ class BatchedClassifier(SupportClassifier):
         if (box := self._box(y, tasks.weight[rows], start)) is None:
             return {}
         x, levels, outcomes = solve_batch(shared, Batch(start, rows, box), self.tol)
-        used, alpha, run = support(x), abs(x), Run(self.tol)
+        used, alpha = support(x), abs(x)
         edges = used.searchsorted(start)
         if tasks.paired:  # An expansion has its rows in order.
             used = used[(rows[used] + len(tasks.weight) * np.arange(len(tasks)).repeat(np.diff(edges))).argsort()]
         points, beta, solved, seconds = rows[used], x[used], {}, (perf_counter() - began) / len(tasks)
         each = zip(pairwise(start.tolist()), pairwise(edges.tolist()), levels.tolist(), outcomes.tolist(), strict=True)
-        for number, (samples, (a, b), multipliers, fields) in enumerate(each):
+        for number, ((i, j), (a, b), multipliers, fields) in enumerate(each):
             if (outcome := Outcome(*fields)).excess <= 1:
                 variables, (objective, lower, upper), scale = self._reading(outcome, multipliers)
                 certificate = Certificate(objective, lower, upper, outcome.roundoff, convexity=first.convexity)
-                status, message = conclusion(certificate, run)
-                if status.settled:
-                    history = (Progress(steps := int(outcome.steps), seconds, certificate.gap, True),)
-                    point = {"alpha": alpha[slice(*samples)]} | variables
-                    solution = Solution(point, certificate, status, message, "native", steps, seconds, history)
-                    solved[number] = solution, Expansion(shared, points[a:b], beta[a:b] / scale, point["b"] / scale)
+                status, message = success(gap := certificate.gap, first.convexity)
+                history, point = (Progress(steps := int(outcome.steps), seconds, gap, True),), {"alpha": alpha[i:j]}
+                solution = Solution(point | variables, certificate, status, message, "native", steps, seconds, history)
+                coefficients = beta[a:b] if scale == 1 else beta[a:b] / scale
+                solved[number] = solution, Expansion(shared, points[a:b], coefficients, variables["b"] / scale)
         return solved

@@ -10,11 +10,12 @@ class Solutions(tuple[Solution, ...]):
 
     @property
     def worst(self) -> Solution:
-        return max(self, key=lambda solution: (list(Status).index(solution.status), solution.gap))
+        status = self.status
+        return max((solution for solution in self if solution.status == status), key=lambda solution: solution.gap)
 
     @property
     def status(self) -> Status:
-        return self.worst.status
+        return max({solution.status for solution in self}, key=list(Status).index)
 
     @property
     def message(self) -> str:

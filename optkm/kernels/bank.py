@@ -12,6 +12,7 @@ from optkm.compiled.lanes import aligned
 from optkm.compiled.threads import parallel_map_in_turns, stop_if_abandoned, thread_count
 from optkm.inputs import dense
 from optkm.kernels.base import Kernel
+from optkm.kernels.engine.placement import placed
 from optkm.kernels.engine.sources import Source
 from optkm.kernels.engine.weights import Weights
 from optkm.kernels.gram import factored
@@ -47,9 +48,13 @@ class Bank:
         if not len(used := support(vector)):
             return np.zeros((len(self), len(points)))
         weights = Weights.of_vector(vector[used])
-        return self.finite(
-            np.vstack([s.product(points[used], weights, s.columns(self.X, points)) for s in self._sources])
-        )
+        sources = [placed(source, len(used) * len(points)) for source in self._sources]
+        return self.finite(np.vstack([s.product(points[used], weights, s.columns(self.X, points)) for s in sources]))
+
+    def on_device(self) -> Any:
+        """The source that can `scan` the matrices on a GPU, if they are to go there."""
+        source = placed(self._sources[0], self.X.shape[0] ** 2)
+        return source if len(self._sources) == 1 and source is not self._sources[0] else None
 
     def block(self, rows: Index, columns: Index) -> Array:
         """K_s[rows][:, columns], as one array."""

@@ -12,12 +12,9 @@ from scipy import linalg
 from optkm.arrays import Array, Index
 from optkm.inputs import require_memory
 from optkm.kernels.given import Precomputed
-from optkm.kernels.gram import Gram
+from optkm.kernels.gram import EXACT_LIMIT, Gram
 
 INDEFINITE = ("raise", "clip", "stationary")
-
-EXACT_LIMIT = 2000
-"""Up to this many samples a Cholesky factorisation decides. Beyond it, a test can refute but not prove."""
 
 _PROBE = 500  # samples in a principal submatrix that is decomposed exactly
 _BLOCK, _PASSES = 24, 5  # the Krylov space: vectors in a block, and products with the whole matrix

@@ -14,6 +14,7 @@ from optkm.inputs import dense
 from optkm.kernels.base import Kernel
 from optkm.kernels.dot import Linear
 from optkm.kernels.engine.factor import Factor
+from optkm.kernels.engine.placement import placed
 from optkm.kernels.engine.sources import Factored, Source
 from optkm.kernels.engine.weights import Weights
 from optkm.kernels.gram import Gram, Shared
@@ -91,8 +92,7 @@ class Predictor:
         `reduce` may shorten the columns, a batch at a time, so that the values of all functions are never held.
         """
         n, batches = Z.shape[0], []
-        step = max(512, _BATCH // max(self._held(Z), len(self.bias)) // 128 * 128)
-        step = max(step, 2**16) if accelerator.get() and self._held(Z) * len(self.bias) < 2**12 else step
+        step = max(512, (32 if accelerator.get() else 1) * _BATCH // max(self._held(Z), len(self.bias)) // 128 * 128)
         for first in range(0, n, step):
             values = self._values(Z if n <= step else Z[first : first + step]) + self.bias[:, None]
             batches.append(reduce(self.kernel.finite(values)))
@@ -106,7 +106,8 @@ class Predictor:
 
     def _values(self, Z: Any) -> Array:
         if self.source is not None:
-            return self.source.at(Z if self.source.takes_sparse else dense(Z), len(self.support), self.weights)
+            source = placed(self.source, len(self.support) * Z.shape[0])
+            return source.at(Z if source.takes_sparse else dense(Z), len(self.support), self.weights)
         F = Z if type(self.kernel) is Linear else explicit_features(self.kernel.formula, Z)
         with np.errstate(all="ignore"):
             return np.ascontiguousarray(

@@ -17,7 +17,7 @@ def eigen_factor(gram: Gram) -> Array:
     The matrix is scaled to a unit diagonal first, so that a few long points do not drown the rest.
     """
     lengths = np.where(gram.lengths > 0, gram.lengths, 1.0)[:, None]
-    if gram.factor is not None and gram.factor.width < len(gram):
+    if 0 < gram.shared.width < len(gram) and gram.factor is not None:
         vectors, roots, _ = linalg.svd(gram.shared.kernel.finite(gram.factor.toarray()) / lengths, full_matrices=False)
         eigenvalues, vectors = roots[::-1] ** 2, vectors[:, ::-1]
     else:
@@ -45,7 +45,7 @@ def pivoted_factor(matrix: Array, tolerance: float) -> tuple[Array, Index]:
 
 def low_rank_factor(gram: Gram, max_rank: int) -> Array | None:
     """A pivoted Cholesky factor, from one row of K for each column, or None if `max_rank` columns are not enough."""
-    if gram.factor is not None and gram.factor.width <= max_rank:
+    if 0 < gram.shared.width <= max_rank and gram.factor is not None:
         return gram.factor.toarray()
     if len(gram) > 8 * max_rank and low_rank_factor(gram.take(np.arange(0, len(gram), 4)), max_rank) is None:
         return None  # A submatrix refutes it much sooner.

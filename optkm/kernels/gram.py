@@ -17,11 +17,12 @@ from optkm.kernels.base import Kernel
 from optkm.kernels.engine.cache import Cached
 from optkm.kernels.engine.factor import Factor
 from optkm.kernels.engine.factoring import WIDEST
+from optkm.kernels.engine.placement import placed
 from optkm.kernels.engine.sources import Called, Factored, Source, Stored, Tiled
 from optkm.kernels.engine.tracing import Op
 from optkm.kernels.engine.weights import Weights
 from optkm.kernels.given import Precomputed
-from optkm.kernels.pairs import explicit_features, source_of
+from optkm.kernels.pairs import block_of, explicit_features, source_of
 from optkm.resources import accelerator
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -31,6 +32,9 @@ ALTERNATIVE = "use fewer samples, or LowRank(kernel) with a model and a solver t
 Lender = Callable[[Kernel], Array]
 
 _FEATURES = 2**30  # bytes for the explicit features of a kernel that could do without them
+
+EXACT_LIMIT = 2000
+"""Up to this many samples a factorisation of the whole matrix decides whether it is definite."""
 
 WORTH_STORING = 4.0  # nanoseconds for a value; below this, computing it in float32 beats reading it from memory
 
@@ -46,13 +50,19 @@ class Shared:
     megabytes: float
 
     @cached_property
+    def width(self) -> int:
+        """The number of the kernel's explicit features, or 0 if it has none that fit in memory."""
+        if isinstance(self.source, Factored):
+            return self.source.F.shape[1]
+        width = _width(self.kernel, self.X)
+        return width if width <= WIDEST and 8 * width * self.X.shape[0] <= _FEATURES else 0
+
+    @cached_property
     def F(self) -> Any:
-        """The kernel's explicit features, with K = F Fᵀ, or None if it has none that fit in memory."""
+        """Those features, with K = F Fᵀ, or None."""
         if isinstance(self.source, Factored):
             return self.source.F
-        width = _width(self.kernel, self.X)
-        fits = 0 < width <= WIDEST and 8 * width * self.X.shape[0] <= _FEATURES
-        return explicit_features(self.kernel.formula, self.X) if fits else None
+        return explicit_features(self.kernel.formula, self.X) if self.width else None
 
 
 def _width(kernel: Kernel, X: Any) -> int:
@@ -126,6 +136,10 @@ class Gram:
             source = Cached.of_matrix(source, X, X)
         elif lender and source.cost > WORTH_STORING and capacity == n:
             source = Cached.of_matrix(source, X, lender(kernel))
+        elif source.cost > WORTH_STORING and capacity == n <= EXACT_LIMIT and not kernel.is_psd(X.shape[1]):
+            source = Cached.of_matrix(source, X, block_of(source, n, X, symmetric=not isinstance(source, Called)))
+        elif placed(source, n * n) is not source:
+            pass  # A GPU computes values faster than memory delivers them.
         elif isinstance(source, Called) or (source.cost > WORTH_STORING + 4000 / n and capacity > n / 2):
             source = Cached.of_rows(source, X, segments or [np.arange(n)], capacity)
         return cls(Shared(kernel, X, source, diagonal, megabytes), np.arange(n))
@@ -154,14 +168,17 @@ class Gram:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_columns": {}}  # They are laid out for one processor, or lie on a GPU.
 
-    def _prepared(self, dtype: Any) -> Any:
-        if (key := (dtype, accelerator.get())) not in self._columns:
-            self._columns[key] = self.shared.source.columns(self.shared.X, self.index, dtype)
-        return self._columns[key]
+    def _prepared(self, dtype: Any, rows: int, *, fetched: bool = False) -> tuple[Source, Any]:
+        """The source for so many rows, and these points as its columns."""
+        source = placed(self.shared.source, rows * len(self), fetched=fetched)
+        if (key := (dtype, source is self.shared.source or accelerator.get())) not in self._columns:
+            self._columns[key] = source.columns(self.shared.X, self.index, dtype)
+        return source, self._columns[key]
 
     def fill(self, rows: Index, out: Array, *, symmetric: bool = False) -> None:
         """Write K[rows] into the left part of `out`, in its precision."""
-        self.shared.source.fill(self.index[rows], self._prepared(out.dtype.type), out, symmetric=symmetric)
+        source, columns = self._prepared(out.dtype.type, len(rows), fetched=True)
+        source.fill(self.index[rows], columns, out, symmetric=symmetric)
 
     def rows(self, rows: Index, *, symmetric: bool = False) -> Array:
         """K[rows]."""
@@ -171,8 +188,8 @@ class Gram:
 
     def block(self, rows: Index, columns: Index) -> Array:
         """K[rows][:, columns]."""
-        out, view = np.empty((len(rows), len(columns))), self.take(columns)
-        self.shared.source.fill(self.index[rows], view._prepared(np.float64), out, symmetric=rows is columns)
+        source, prepared = self.take(columns)._prepared(np.float64, len(rows), fetched=True)
+        source.fill(self.index[rows], prepared, out := np.empty((len(rows), len(columns))), symmetric=rows is columns)
         return self.shared.kernel.finite(out)
 
     def fill_whole(self, out: Array, *, mirrored: bool) -> None:
@@ -180,6 +197,7 @@ class Gram:
         source = self.shared.source
         if isinstance(source, Cached) and not source.complete:  # Remembering the rows would only copy them.
             source = source.source
+        source = placed(source, out.size, fetched=True)
         source.fill(self.index, source.columns(self.shared.X, self.index), out, symmetric=mirrored)
 
     def toarray(self) -> Array:
@@ -190,13 +208,19 @@ class Gram:
 
     def combine(self, rows: Index, weights: Array, dtype: Any = np.float64) -> Array:
         """`weights @ K[rows]`, from kernel values that need only have this precision."""
-        if not len(rows):
+        return self.combine_points(self.index[rows], weights, dtype)
+
+    def combine_points(self, points: Index, weights: Array, dtype: Any = np.float64) -> Array:
+        """The same for the rows of any of the shared points, within this view or not."""
+        if not len(points):
             return np.zeros(len(self))
-        return self.shared.source.product(self.index[rows], Weights.of_vector(weights), self._prepared(dtype))[0]
+        source, columns = self._prepared(dtype, len(points))
+        return source.product(points, Weights.of_vector(weights), columns)[0]
 
     def times(self, matrix: Array, rows: Index | slice = slice(None), dtype: Any = np.float64) -> Array:
         """`K[:, rows] @ matrix`, in one pass, from kernel values that need only have this precision."""
-        product = self.shared.source.product(self.index[rows], Weights.of_matrix(matrix.T), self._prepared(dtype))
+        source, columns = self._prepared(dtype, len(matrix))
+        product = source.product(self.index[rows], Weights.of_matrix(matrix.T), columns)
         return self.shared.kernel.finite(product.T)
 
     def __matmul__(self, vector: Array) -> Array:

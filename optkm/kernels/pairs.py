@@ -14,6 +14,7 @@ from sklearn.utils.extmath import row_norms
 from optkm.arrays import Array
 from optkm.inputs import dense, is_mostly_zeros
 from optkm.kernels.engine.factoring import features_of
+from optkm.kernels.engine.placement import placed
 from optkm.kernels.engine.sources import Called, Source, Tiled
 from optkm.kernels.engine.sparse import Sparse
 from optkm.kernels.engine.tracing import trace
@@ -77,6 +78,7 @@ def explicit_features(formula: Formula, X: Any) -> Any:
 def block_of(source: Source, n: int, Z: Array, *, symmetric: bool = False) -> Array:
     """The matrix between a source's n rows and the points Z."""
     out, Z = np.empty((n, Z.shape[0])), Z if source.takes_sparse else dense(Z)
+    source = placed(source, out.size, fetched=True)
     source.fill(np.arange(n), source.columns(Z, np.arange(Z.shape[0])), out, symmetric=symmetric)
     return out
 

@@ -96,7 +96,7 @@ class PrincipalComponents(Problem):
         kernel, share = self.gram.shared.kernel, np.full(n := len(self.gram), 1 / n)
         if isinstance(kernel, Precomputed):
             means, squares = self.gram @ share, np.linalg.norm(self.gram.toarray()) ** 2
-        elif (factor := self.gram.factor) is not None and factor.width < n:
+        elif 0 < self.gram.shared.width**2 < 50 * n and (factor := self.gram.factor) is not None:
             means, squares = self.gram @ share, np.linalg.norm(factor.squares(np.ones(n))) ** 2
         else:
             means, rows = Bank([kernel, kernel * kernel], self.gram.shared.X).products(self.gram.index, share)

@@ -72,7 +72,7 @@ class KernelSpace:
 
     @property
     def _rank(self) -> int:
-        return len(self) if self.gram.factor is None else min(len(self), self.gram.factor.width + 20)
+        return min(len(self), width + 20) if (width := self.gram.shared.width) else len(self)
 
     @cached_property
     def K(self) -> Array:

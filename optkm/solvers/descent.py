@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from optkm.arrays import Array, Index
+from optkm.arrays import Array, Index, dot
 from optkm.compiled.lanes import aligned
 from optkm.compiled.threads import out_of_turn
 from optkm.forms import BoxQP
@@ -14,6 +14,7 @@ from optkm.kernels.block import Block, Supply, supply_of
 from optkm.kernels.engine.sources import Factored
 from optkm.kernels.gram import Gram
 from optkm.solvers import pair_steps
+from optkm.solvers.face import face_steps, face_work, settle_face
 from optkm.solvers.protocol import Run
 from optkm.solvers.working_set import FREE, State, in_play, push_outward, survey, violators
 
@@ -23,6 +24,7 @@ _ROOM = 1.5  # the size of a working set, over the number of free variables
 _KEPT = 0.4  # the most of a working set that is carried over
 _WHOLE = 2500  # variables in play that are worked on all at once, with their rows computed when needed
 _REDUCTION = 0.08  # of the violation in a working set, before the next one is chosen
+_LARGEST_FACE = 2000  # free variables; a Newton step on more would be deaf to Ctrl-C for too long
 _MARGIN = 0.1  # of the violation, by which a variable must rest on its bound to leave play
 
 
@@ -42,6 +44,10 @@ class Descent:
         self.violation, self.gap = survey(self._state, self._groups, self._lean)
         self._whole: tuple[Block, Supply | None] | None = None
         self._block: Block | None = None
+        self._points = qp.gram.index
+        self._origin = x.copy(), self._state.residual.copy()
+        has_faces = qp.convex and len(qp.totals) == 1 and not (qp.group.any() or qp.curvature.any())
+        self._polished = work if has_faces else np.inf
 
     def shrink(self) -> None:
         """Take out of play the variables that rest firmly on a bound, if that is many of them."""
@@ -65,6 +71,9 @@ class Descent:
             self._whole = self._block, supply_of(gram, dtype)
             if free > 64:
                 self._block.fetch(gram, state.free().nonzero()[0])
+        spent, detour = self.work - self._polished, 2e6 + source.product_cost(len(self.x), len(gram)) / 2
+        if free <= _LARGEST_FACE and spent > detour and (steps := face_steps(float(free), spent)):
+            self._polish(steps)
         if self._whole:
             self._improve(*self._whole, gram, state, self._groups, 1e-6 * self.violation, 0.8 * self.tol)
         else:
@@ -76,6 +85,26 @@ class Descent:
         self.x[self._active] = state.x
         self.violation, self.gap = survey(state, self._groups, self._lean)
         return self.run.iterations > began
+
+    def _polish(self, steps: int) -> None:
+        """Take Newton steps on the free variables. They need the residual in float64."""
+        state, gram, rows = self._state, self._gram, self._state.free().nonzero()[0]
+        origin, residual = self._origin
+        moved = (self.x != origin).nonzero()[0]
+        source, change = gram.shared.source, (self.x - origin)[moved]
+        state.residual[:] = residual[self._active] - gram.combine_points(self._points[moved], change)
+        some, K = state.take(rows), gram.take(rows).toarray()
+        steps = settle_face(K, some, np.arange(len(rows)), steps)
+        step = some.x - state.x[rows]
+        state.x[rows] = some.x
+        state.residual[:] -= gram.combine(rows, step)
+        self.objective -= dot(step, some.residual + state.residual[rows]) / 2
+        self.run.iterations += int(min(steps, self.run.iterations_left))
+        self.work += (
+            face_work(float(len(rows)), float(steps)) + source.product_cost(len(moved) + len(rows), len(gram)) / 2
+        )
+        self._polished = self.work
+        self.violation = survey(state, self._groups, self._lean)[0]
 
     def _working_set(self, size: int) -> Index:
         """The free variables that moved furthest in the last round, and violators."""

@@ -3,10 +3,22 @@
 import numpy as np
 
 from optkm.arrays import Array, Index
-from optkm.compiled.jit import entry, inner
+from optkm.compiled.jit import brief, entry, inner
 from optkm.solvers.working_set import State
 
 _DAMPING = 1e-12  # of the diagonal. Along a direction without curvature, the step then runs into a bound.
+
+
+@brief
+def face_work(free: float, steps: float) -> float:
+    """About the nanoseconds that `settle_face` takes. A large factor does not stay in cache."""
+    return free**2 * (2 + free / 60 + steps / 6) * max(1.0, free / 400)
+
+
+@brief
+def face_steps(free: float, spent: float) -> int:
+    """The steps that are due after pair steps have `spent` this much: none, until that is twice a factorisation."""
+    return int(1 + 6 * spent / free**2 / max(1.0, free / 400)) if free > 1 and spent > 2 * face_work(free, 0.0) else 0
 
 
 @inner

@@ -33,7 +33,7 @@ class Multipliers:
 
     def objection(self, problem: Problem) -> str | None:
         return form_objection(problem, BoxQP, "box QPs") or (
-            None if usable_factor(problem.lower().form) else "it needs a kernel with few explicit features"
+            None if has_few_features(problem.lower().form) else "it needs a kernel with few explicit features"
         )
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
@@ -41,9 +41,8 @@ class Multipliers:
         return map(recover, proximal_points(qp, run.start and embed(run.start), run))
 
 
-def usable_factor(qp: BoxQP) -> Factor | None:
-    factor = qp.gram.factor if qp.convex else None
-    return factor if factor is not None and factor.width <= WIDEST else None
+def has_few_features(qp: BoxQP) -> bool:
+    return qp.convex and 0 < qp.gram.shared.width <= WIDEST
 
 
 def expected_work(n: int, width: int) -> float:

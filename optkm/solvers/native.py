@@ -17,7 +17,7 @@ from optkm.problems import Point, Problem
 from optkm.solvers.eigen import leading_vectors
 from optkm.solvers.interior_point import central_path
 from optkm.solvers.mixture_newton import newton_on_weights
-from optkm.solvers.multipliers import expected_work, proximal_points, usable_factor
+from optkm.solvers.multipliers import expected_work, has_few_features, proximal_points
 from optkm.solvers.newton import Hessian, affordable_ranks, step_operations
 from optkm.solvers.protocol import Run
 from optkm.solvers.smo import refine, starting_point
@@ -64,8 +64,8 @@ class Native:
 
     def _by_features(self, qp: BoxQP, start: Array | None, run: Run) -> Iterator[Array | PrimalDual]:
         """If the kernel has few explicit features, SMO gets no more work than the method of multipliers would take."""
-        if (factor := usable_factor(qp)) is not None:
-            budget, x = expected_work(len(qp), factor.width), starting_point(qp, start)
+        if has_few_features(qp):
+            budget, x = expected_work(len(qp), qp.gram.shared.width), starting_point(qp, start)
             if not self.newton_first and 5 * len(qp) ** 1.5 * qp.gram.shared.source.cost < budget:
                 for event in refine(qp, x, run, self.shrinking):
                     if not isinstance(event, float):

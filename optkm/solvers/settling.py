@@ -12,7 +12,7 @@ from optkm.compiled.lanes import WIDE, Room, larger, smaller
 from optkm.forms.box_qp import mend_sum
 from optkm.kernels.block import Block
 from optkm.kernels.gram import EPSILON, plan_product
-from optkm.solvers.face import settle_face
+from optkm.solvers.face import face_steps, face_work, settle_face
 from optkm.solvers.pair_steps import MASKS, Goal, descend
 from optkm.solvers.working_set import FREE, LEVEL, State, in_play, push_outward, survey
 
@@ -212,12 +212,10 @@ def settle(matrix: Matrix, box: Box, at: Position, levels: Array, tol: float, bu
         excess = larger(gap / goal, (gap + roundoff) / (tol * abs(value))) if goal > 0 else np.inf
         if excess <= 1 or work > budget or not gap > roundoff:
             return Outcome(value, gap, roundoff, excess, steps, work)
-        # Newton steps get their turn when pair steps have cost twice as much as a factorisation would.
-        free = groups[0, FREE]
-        if len(totals) == 1 and free > 1 and unpolished > 2 * free**2 * (2 + free / 60):
-            rows = _rows_where(is_free)
-            taken = settle_face(matrix.K, state, rows, int(1 + 6 * unpolished / free**2))
-            work, unpolished, steps = work + free**2 * (2 + free / 60 + taken / 6), 0.0, steps + taken
+        due = face_steps(groups[0, FREE], unpolished) if len(totals) == 1 else 0
+        if due:
+            taken = settle_face(matrix.K, state, _rows_where(is_free), due)
+            work, unpolished, steps = work + face_work(groups[0, FREE], float(taken)), 0.0, steps + taken
             continue
         lean = push_outward(state, linear, smaller(tol, 1e-2) * 0.25)
         survey(state, groups, lean)

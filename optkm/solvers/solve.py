@@ -114,7 +114,7 @@ def attempt(problem: Problem, solver: Solver, run: Run, start: Any = None) -> So
             break
     if best is None:
         raise SolverError(f"the solver {solver.name!r} found no point")
-    status, message = conclusion(best[1], run)
+    status, message = _conclusion(best[1], run)
     message = f"{message} {problem.remarks(best[0])}".strip()
     return Solution(*best, status, message, solver.name, run.iterations, run.elapsed, tuple(run.history))
 
@@ -123,21 +123,25 @@ def _taken_on_trust(certificate: Certificate, run: Run) -> bool:
     return run.vouched and not certificate.has_dual and certificate.feasible
 
 
-def conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
+def success(gap: float, convexity: Convexity) -> tuple[Status, str]:
+    """The status and the message of a point whose gap is proved to be within the tolerance."""
+    if convexity == Convexity.UNKNOWN:
+        caveat = "Without convexity, there may be better points."
+        return Status.STATIONARY, f"Stationary to a relative gap of {gap:.1e}. {caveat}"
+    caveat = " It rests on a claim about eigenvalues that was only tested, not proved." * (
+        convexity == Convexity.TESTED
+    )
+    return Status.OPTIMAL, f"Optimal to a relative gap of {gap:.1e}.{caveat}"
+
+
+def _conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
     gap = f"a relative gap of {certificate.gap:.1e}"
     if certificate.proves_infeasible:
         return Status.INFEASIBLE, "The constraints cannot be met."
     if certificate.vacuous:
         return Status.VACUOUS, "The guarantee is vacuous."
     if certificate.proven_gap <= run.tol:
-        if certificate.convexity == Convexity.UNKNOWN:
-            return Status.STATIONARY, f"Stationary to {gap}. Without convexity, there may be better points."
-        tested = (
-            " It rests on a claim about eigenvalues that was only tested, not proved."
-            if certificate.convexity == Convexity.TESTED
-            else ""
-        )
-        return Status.OPTIMAL, f"Optimal to {gap}.{tested}"
+        return success(certificate.gap, certificate.convexity)
     if _taken_on_trust(certificate, run):
         return Status.UNCERTIFIED, "The point is feasible. That it is optimal is the backend's word, without a proof."
     short = f"at {gap}, short of tol={run.tol:g}" if certificate.has_dual else "before it reached an optimum"

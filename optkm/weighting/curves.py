@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,12 +58,21 @@ def polarizations(
 ) -> tuple[Array, list[Curve]]:
     """L of each kernel, and the curve of each D up to a largest θ. No affinity means 1."""
     bank = Bank([affinity or Polynomial(degree=0), *kernels, *(unit * D for D, unit in decays)], data.X)
+    if not decays and (source := bank.on_device()):
+        return bank.finite(source.scan(_of_block, data.weight, data.codes)[0])[1:], []
     visit = partial(out_of_turn, _add_block, data.codes, data.weight, _CENTRES)
     scores, moments = bank.stream(visit, (len(bank),), (len(decays), _BINS, 2, _ORDER))
     bank.finite(scores)
     used = moments[..., 0].sum(axis=2) > 0
     curves = [Curve(unit, _CENTRES[u], m[u].T.copy()) for (_, unit), m, u in zip(decays, moments, used, strict=True)]
     return scores[1 : 1 + len(kernels)], curves
+
+
+def _of_block(xp: Any, block: Any, own: Any, other: Any) -> tuple[Any, Any]:
+    """The scores of `_add_block`, in the array operations of a GPU."""
+    (weight, codes), (weights, others) = own, other
+    B = weight[:, None] * weights * xp.where(codes[:, None] == others, block[0], -1.0)
+    return (B * block).sum(axis=(1, 2)), weights
 
 
 @entry

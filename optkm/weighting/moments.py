@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,9 +27,13 @@ class Moments(NamedTuple):
         shift, rows = np.zeros((m, n)), bank.finite(bank.block(some := sample(n, 8), np.arange(n)))
         if centred:
             shift[:-1] = rows.mean(axis=1) - rows[:, :, some].mean(axis=(1, 2))[:, None] / 2
-        products, sums = bank.stream(partial(out_of_turn, _add_block, codes, weight, shift), (m, m), (m, n), spare=1)
+        if source := bank.on_device():
+            products, sums = source.scan(_of_block, weight, codes, shift)
+        else:
+            visit = partial(out_of_turn, _add_block, codes, weight, shift)
+            products, sums = bank.stream(visit, (m, m), (m, n), spare=1)
         bank.finite(np.c_[products.diagonal(), sums])
-        products += np.tril(products, -1).T
+        products = np.tril(products) + np.tril(products, -1).T
         noise = EPSILON * total * np.sqrt(np.append((rows**2).mean(axis=(1, 2)), 0))
         if centred:
             grand, floor = np.einsum("si,i->s", sums, weight), 1e-14 * products.diagonal() + (8 * noise) ** 2
@@ -41,6 +45,15 @@ class Moments(NamedTuple):
         """The cosine between each kernel's matrix and Y, and 0 for a matrix that is zero."""
         lengths = np.sqrt(self.products.diagonal())
         return self.products[-1, :-1] / np.where(lengths[:-1] > 0, lengths[:-1] * lengths[-1], np.inf)
+
+
+def _of_block(xp: Any, block: Any, own: Any, other: Any) -> tuple[Any, Any]:
+    """`_add_block` in the array operations of a GPU."""
+    (weight, codes, shift), (weights, others, shifts) = own, other
+    layers = xp.concatenate([block, xp.where(codes[:, None] == others, 1.0, -1.0)[None]])
+    layers -= shift[:, :, None] + shifts[:, None]
+    weighted = layers * weight[:, None]
+    return xp.einsum("sij,tij->st", weighted * weights, layers), weighted.sum(axis=1)
 
 
 @entry

@@ -122,7 +122,7 @@ class Tiled(Source):
         # A few points would leave most lanes of a panel idle, so they become the rows.
         values = np.empty((len(Z), n))
         Tiled(Z, self.program, self.layout, self.cost).fill(np.arange(len(Z)), self._own_columns, values)
-        return weighted_sums(weights, values)
+        return weighted_sums(weights, read_only(values))
 
     @cached_property
     def _own_columns(self) -> Panels:
@@ -226,6 +226,9 @@ class Stored(Source):
 
     def keep(self, rows: Index) -> Stored:
         return Stored(self.training[rows])
+
+    def at(self, Z: Array, n: int, weights: Weights) -> Array:
+        return weighted_sums(weights._replace(row=self.training[weights.row]), read_only(Z))
 
     def fill(self, rows: Index, columns: _Selection, out: Array, *, symmetric: bool = False) -> None:
         out[:, : columns.size] = columns.Z[np.ix_(columns.index, self.training[rows])].T

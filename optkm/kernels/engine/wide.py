@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +11,12 @@ import numpy as np
 from optkm.arrays import Array, Index, read_only
 from optkm.compiled.jit import entry
 from optkm.compiled.lanes import WIDE
+from optkm.kernels.engine.packing import Layout, lay_out
 from optkm.kernels.engine.staged import Staged
 from optkm.kernels.engine.tiles import CANCELLED
 from optkm.kernels.engine.tracing import Op, Program, Space
 
-_WIDE_ENOUGH = 128  # features of a typical point that `packing` cannot shift to zero
+_WIDE_ENOUGH = 200  # features of a typical point that `packing` cannot shift to zero
 
 
 class _Points(NamedTuple):
@@ -47,6 +49,11 @@ class Wide(Staged):
         shifts = tuple(_shift(space.points(X)) if space.shiftable else None for space in spaces)
         cost = 0.75 * len(program.code) + 0.04 * sum(len(space.columns) for space in spaces)
         return cls(X, program, spaces, cost * 256 / WIDE, shifts)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """For a GPU."""
+        return lay_out(self.spaces, self.X)[0]
 
     @np.errstate(all="ignore")
     def points(self, X: Array, space: int, dtype: Any) -> _Points:
