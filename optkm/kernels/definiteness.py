@@ -91,14 +91,19 @@ def _probe(gram: Gram, rows: Index) -> Array:
     return K
 
 
+def _has_a_factor(K: Array, tolerance: float) -> bool:
+    """Whether no eigenvalue is below -tolerance times a lower bound on the largest."""
+    shifted = K.copy()
+    # The largest eigenvalue is at least the mean row sum and at least any diagonal entry.
+    shifted.flat[:: len(K) + 1] += tolerance * max(K.sum() / len(K), K.diagonal().max())
+    return linalg.lapack.dpotrf(shifted.T, lower=True, overwrite_a=True, clean=False)[1] == 0
+
+
 def _measure(gram: Gram, needs_eigenvalue: bool) -> Verdict:
     K = _probe(gram, np.arange(len(gram)))
     tolerance, damping = _tolerance(K), _damping(gram)
-    level = K * damping * damping[:, None]
-    shifted = level.copy()
-    # The largest eigenvalue is at least the mean row sum and at least any diagonal entry.
-    shifted[np.diag_indices_from(K)] += tolerance * max(level.sum() / len(K), level.diagonal().max())
-    if linalg.lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)[1] == 0:
+    level = K if (damping == 1).all() else K * damping * damping[:, None]
+    if _has_a_factor(level, tolerance):
         return Verdict(Convexity.MEASURED)
     if not needs_eigenvalue:
         return Verdict(Convexity.UNKNOWN)
@@ -133,18 +138,20 @@ def _test(gram: Gram) -> Verdict:
     block, tolerance = np.random.default_rng(0).standard_normal((len(gram), _BLOCK)), 0.0
     for number, rows in enumerate(_samples(gram)):
         K, columns = _probe(gram, rows), slice(3 * number, 3 * number + 3)
-        block[:, columns], tolerance = 0, max(tolerance, _tolerance(K))
-        block[rows, columns] = linalg.eigh(K, subset_by_index=(0, 2))[1]
+        tolerance = max(tolerance, _tolerance(K))
+        if not _has_a_factor(K, _tolerance(K)):
+            block[:, columns] = 0
+            block[rows, columns] = linalg.eigh(K, subset_by_index=(0, 2))[1]
     basis = image = np.empty((len(gram), 0))
     damping = _damping(gram)[:, None]
     for _ in range(_PASSES):
         for _ in range(2):  # Once is not enough when the space has stopped growing, as it does at low rank.
-            block = linalg.qr(block - basis @ (basis.T @ block), mode="economic")[0]
+            block = np.linalg.qr(block - basis @ (basis.T @ block))[0]
         basis, image = np.hstack([basis, block]), np.hstack([image, block := damping * gram.times(damping * block)])
     projected = basis.T @ image
     if abs(projected - projected.T).max() > tolerance * abs(projected).max():
         raise ValueError(f"a Gram matrix must be symmetric, but that of {gram.shared.kernel!r} is not")
-    eigenvalues = linalg.eigvalsh(projected)
+    eigenvalues = np.linalg.eigvalsh(projected)
     return (
         Verdict(Convexity.UNKNOWN, float(eigenvalues[0]))
         if _refutes(eigenvalues, tolerance)

@@ -18,7 +18,7 @@ from optkm.solvers.multipliers import expected_work
 from optkm.solvers.settling import LONGEST_CALL, Box, Matrix, Outcome, Position, patience, settle, width_for
 
 _STORED = 3000  # points
-_CHEAP = 4e5  # nanoseconds for a task; about what the general solver spends in Python
+_CHEAP = 5e5  # nanoseconds for a task; about what the general solver spends in Python
 _KEPT = 1000  # points, up to which a thread keeps the memory for its next batch: fresh pages take as long as a solve
 
 _room = Room()
@@ -42,7 +42,8 @@ def takes(shared: Shared, sizes: list[int]) -> bool:
     """Whether QPs of these sizes are solved faster as a batch, although it computes the whole Gram matrix."""
     n, cost = len(shared.diagonal), shared.source.cost
     fits = n <= _STORED and 8 * n**2 + 12 * max(sizes) ** 2 <= shared.megabytes * 2**20
-    pays = cost > WORTH_STORING or isinstance(shared.source, Cached) or n**2 * cost / 2 < _CHEAP * len(sizes)
+    held = isinstance(shared.source, Cached) and shared.source.complete
+    pays = n**2 * min(cost, 2) / 2 < _CHEAP * len(sizes) or (cost > WORTH_STORING and not held)
     return fits and pays and 1e-8 < shared.diagonal.max() < 1e8  # Otherwise float32 steps would overflow, or vanish.
 
 
@@ -50,7 +51,7 @@ def solve_batch(shared: Shared, batch: Batch, tol: float) -> Answers:
     """Solve each QP, or give up on it once a Newton method would have been faster."""
     start, count, n = batch.start, len(batch.start) - 1, len(shared.diagonal)
     room = _room if n <= _KEPT else Room()
-    Gram(shared, np.arange(n)).fill_whole(K := room.array((n, n), np.float64), mirrored=shared.source.cost > 3)
+    Gram(shared, np.arange(n)).fill_whole(K := room.array((n, n), np.float64), mirrored=shared.source.cost > 2)
     out = Answers(np.zeros(len(batch.rows)), np.empty(batch.box.totals.shape), np.empty((count, len(Outcome._fields))))
     budget = min(patience(size := int(start[-1]) // count), LONGEST_CALL)
     if isinstance(shared.source, Factored):

@@ -24,7 +24,7 @@ _ROOM = 1.5  # the size of a working set, over the number of free variables
 _KEPT = 0.4  # the most of a working set that is carried over
 _WHOLE = 2500  # variables in play that are worked on all at once, with their rows computed when needed
 _REDUCTION = 0.08  # of the violation in a working set, before the next one is chosen
-_LARGEST_FACE = 2000  # free variables; a Newton step on more would be deaf to Ctrl-C for too long
+_LARGEST_FACE = 600  # free variables; Newton steps on more cost as much as they save
 _MARGIN = 0.1  # of the violation, by which a variable must rest on its bound to leave play
 
 
@@ -120,9 +120,11 @@ class Descent:
         some, view, groups = state.take(rows), gram.take(rows), np.empty_like(self._groups)
         self._block = Block.of(view, dtype, self._block)
         self._block.fetch(view, np.arange(len(rows)))
-        self._improve(
-            self._block, None, view, some, groups, _REDUCTION * survey(some, groups, self._lean)[0], self.tol / 4
-        )
+        violation, gap = survey(some, groups, self._lean)
+        share = (
+            gap / self.gap if gap < self.gap < np.inf else 1.0
+        )  # Its own gap must close, however small a part it is.
+        self._improve(self._block, None, view, some, groups, _REDUCTION * violation, share * self.tol / 4)
         change = some.x - state.x[rows]
         moved = change.nonzero()[0]
         rows, change = rows[moved], change[moved]

@@ -81,7 +81,7 @@ class Staged(Source):
                     out[k * len(rows) :][strip, some] = block.T
 
         self._sweep(rows, columns, write, self._groups(columns), symmetric)
-        for k in range(len(self.program.outputs)) if symmetric else ():
+        for k in range(len(self.program.outputs)) if symmetric and out.dtype == np.float64 else ():
             for strip, _ in columns.strips:  # The two halves of a block on the diagonal may differ by rounding.
                 tiles.mirror(out[k * len(rows) :][strip, strip])
 

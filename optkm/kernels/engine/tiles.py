@@ -253,9 +253,10 @@ def _write(tile: _Tile, result: int, count: int, block: Array, symmetric: bool) 
 @entry
 def mirror(block: Array) -> None:
     """Copy the upper triangle of a square block to the lower one."""
-    for i in range(len(block)):
-        for j in range(i):
-            block[i, j] = block[j, i]
+    for left in range(0, len(block), 16):
+        for i in range(left, len(block)):
+            for j in range(left, min(left + 16, i)):
+                block[i, j] = block[j, i]
 
 
 @inner
