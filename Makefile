@@ -8,7 +8,7 @@ check: .venv/installed  ## solve each built-in model by every solver
 	$(BIN)/optkm check --solvers solvers
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """The GPU's code. It runs on JAX's CPU arrays, and also on a GPU if there is one."""
 
 import pickle
+from dataclasses import dataclass
 
 import jax
 import numpy as np
@@ -14,6 +15,7 @@ from optkm.kernels.engine import device, placement
 from optkm.problems import SVMDual
 
 
+@dataclass(frozen=True)
 class Bump(DistanceKernel):
     def profile(self, distance):
         return np.where(distance < 3, np.maximum(1 - distance / 3, 0) ** 2.3, 0) + np.log(2 + abs(distance))
