@@ -1,6 +1,7 @@
 """Data, timing and tables for the benchmarks."""
 
 import gc
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import perf_counter, sleep
@@ -14,14 +15,14 @@ from sklearn.preprocessing import scale
 from tabulate import tabulate
 
 Row = dict[str, Any]
+TABLE: list[Row] = []
 
 
 def load(folder: Path, name: str, rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Shuffled, standardised features and class numbers, from a CSV file whose last column is the label."""
     frame = pd.read_csv(folder / f"{name}.csv.gz").sample(frac=1, random_state=0)[:rows]
-    return np.ascontiguousarray(scale(frame.iloc[:, :-1].to_numpy(float))), pd.factorize(frame.iloc[:, -1], sort=True)[
-        0
-    ]
+    X, labels = frame.iloc[:, :-1].to_numpy(float), frame.iloc[:, -1]
+    return np.ascontiguousarray(scale(X)), pd.factorize(labels, sort=True)[0]
 
 
 def race(calls: dict[str, Callable[[], Any]]) -> dict[str, float]:
@@ -39,16 +40,23 @@ def race(calls: dict[str, Callable[[], Any]]) -> dict[str, float]:
     return {name: min(seconds) for name, seconds in times.items()}
 
 
+def timed(call: Callable[[], Any]) -> float:
+    """The seconds of one call."""
+    began = perf_counter()
+    call()
+    return perf_counter() - began
+
+
 def show(title: str, rows: Sequence[Row]) -> None:
-    """Print rows as Markdown. A column whose name starts with "vs" holds ratios, and gets a summary."""
-    ratios = [column for column in rows[0] if column.startswith("vs")]
-    first = next(iter(rows[0]))
-    summaries = [
-        {first: label} | {column: summary([row[column] for row in rows]) for column in ratios}
-        for label, summary in ([("geometric mean", gmean), ("least", min)] if ratios else [])
-    ]
-    formats = [".1f" if c in ratios else ".0e" if "gap" in c else ".3g" if c.endswith(" s") else "g" for c in rows[0]]
-    print(f"\n### {title}\n\n{tabulate([*rows, *summaries], 'keys', 'github', floatfmt=formats)}", flush=True)
+    """Print the cases to stderr, and add each column of ratios, whose name starts with "vs" or "of", to the `TABLE`."""
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    formats = [".0e" if "gap" in column else ".3g" for column in columns]
+    print(f"\n### {title}\n\n{tabulate(rows, 'keys', 'github', floatfmt=formats)}", file=sys.stderr, flush=True)
+    for column in columns:
+        if column.startswith(("vs ", "of ")):
+            ratios = [row[column] for row in rows if column in row]
+            summary = {"cases": len(ratios), "geometric mean": gmean(ratios), "least": min(ratios)}
+            TABLE.append({"work": title, "ratio": column} | summary)
 
 
 def synthetic(n: int, d: int, classes: int = 2) -> tuple[np.ndarray, np.ndarray]:

@@ -16,6 +16,12 @@ settings.register_profile("long", settings.get_profile("seeded"), derandomize=Fa
 settings.load_profile("seeded")
 
 
+@pytest.fixture
+def unbatched(monkeypatch):
+    """Small fits take the route of those with a start or a limit, so that their steps can be compared."""
+    monkeypatch.setattr("optkm.estimators.batched.takes", lambda *_: False)
+
+
 @pytest.fixture(scope="session")
 def root():
     return Path(__file__).parent.parent

@@ -223,6 +223,7 @@ def test_odd_arguments_are_treated_as_by_scikit_learn(capsys):
     assert_as_scikit_learn(model, {"cache_size": [math.inf, 200]}, X, y)
 
 
+@pytest.mark.usefixtures("unbatched")
 def test_a_fold_starts_from_the_one_before_unless_the_tolerance_is_loose():
     rows = np.arange(len(DATA[2][1]))
     folds = [(np.delete(rows, k), rows[[k]]) for k in range(3)]
@@ -277,7 +278,7 @@ def test_the_problems_certificate_confirms_each_solution_of_a_series(data, kerne
 
 def test_a_series_that_runs_out_of_patience_is_finished_by_the_general_solver(monkeypatch):
     X, y = DATA[2][0], 2.0 * DATA[2][1] - 1
-    monkeypatch.setattr(chain, "_LONGEST_CALL", 1.0)
+    monkeypatch.setattr(chain, "LONGEST_CALL", 1.0)
     costs = np.outer([1, 100], np.arange(len(y)) % 4)
     series = chain.solve_series(chain.Matrix.of(RBF()(X)), y, costs * 1.0, chain.Position.zero(len(y)), 1e-8)
     assert series.excess.max() > 1
@@ -285,6 +286,7 @@ def test_a_series_that_runs_out_of_patience_is_finished_by_the_general_solver(mo
 
 
 @pytest.mark.parametrize("model", [optkm.SVC(), optkm.SVR(), optkm.SmoothSVC(), PinballSVC()], ids=repr)
+@pytest.mark.usefixtures("unbatched")
 def test_a_path_has_each_cs_own_solution_for_less_work(model):
     (X, y), Cs = DATA[2], np.geomspace(3, 0.3, 12)
     path, alone = optkm.regularization_path(model, X, y, Cs), [clone(model).set_params(C=C).fit(X, y) for C in Cs]

@@ -100,6 +100,7 @@ def test_a_fitted_model_is_its_own_and_holds_only_its_support_vectors(noisy):
     assert len(stored) < X.nbytes / 2
 
 
+@pytest.mark.usefixtures("unbatched")
 def test_a_fit_that_was_stopped_resumes(cancer):
     cold = SVC(C=10).fit(*cancer)
     model = SVC(C=10, max_iter=int(0.7 * cold.n_iter_[0]), warm_start=True)

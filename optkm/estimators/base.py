@@ -6,7 +6,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, dataclass_transform
 
@@ -22,6 +22,9 @@ from optkm.estimators.evidence import Solutions
 from optkm.estimators.loan import Loan
 from optkm.inputs import as_points, as_weights, is_clean, require_number
 from optkm.kernels import Precomputed
+from optkm.kernels.engine.weights import Weights
+from optkm.kernels.expansion import Expansion, Predictor
+from optkm.kernels.gram import Shared
 from optkm.kernels.samples import Samples
 from optkm.parameters import changed
 from optkm.problems import Machine, Problem
@@ -43,6 +46,22 @@ class Task(NamedTuple):
     y: Array
     weight: Array
     name: str = ""
+
+
+class Together(NamedTuple):
+    """Tasks that were solved at once, with their functions as in `Predictor.of_rows`. Those `left` fell short."""
+
+    solutions: Sequence[Solution]
+    steps: Index
+    shared: Shared
+    weights: Weights
+    bias: Array
+    left: Index
+
+    def task(self, number: int) -> tuple[Solution, Expansion]:
+        start, rows, values = self.weights
+        part = slice(start[number], start[number + 1])
+        return self.solutions[number], Expansion(self.shared, rows[part], values[part], self.bias[number])
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -73,7 +92,7 @@ class Estimator(_Fields, ABC):
     n_jobs: int | None = None
 
     if TYPE_CHECKING:  # At run time, an annotation would make these parameters.
-        solution_: Any = None
+        _predictor: Any = None
         n_iter_: Any = None
         _sizes: Sequence[int] = ()
         _solutions: Sequence[Solution] = ()
@@ -103,7 +122,13 @@ class Estimator(_Fields, ABC):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "solution_" in vars(self)
+        return "_solutions" in vars(self) or "solution_" in vars(self)
+
+    @cached_property
+    def solution_(self) -> Any:
+        """The `Solution`; with several tasks, a tuple of them that has their worst `status` and `gap`."""
+        check_is_fitted(self)
+        return self._solutions[0] if len(self._solutions) == 1 else Solutions(self._solutions)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Solve the estimator's problems on these data. If that fails, the estimator is left as it was."""
@@ -160,7 +185,7 @@ class Estimator(_Fields, ABC):
         weight = as_weights(sample_weight, X.shape[0])
         self._prepare(X, y, weight, weight)
         self._solve([Task(self._samples(X, weight), y, weight)], [X.shape[0]])
-        self.n_iter_ = self.solution_.iterations
+        self.n_iter_ = int(self.n_iter_[0])
         self._describe(X)
 
     def _problem(self, task: Task) -> Machine:
@@ -174,9 +199,9 @@ class Estimator(_Fields, ABC):
             )
         return problem
 
-    def _solve_together(self, tasks: Sequence[Task], first: Any) -> dict[int, tuple[Solution, Any]]:
-        """The solution and the function of each task that needs no problem of its own, given that of the first."""
-        return {}
+    def _solve_together(self, tasks: Sequence[Task], sizes: Sequence[int], first: Any) -> Together | None:
+        """Solve the tasks without a problem for each, if that is possible, given the problem of the first."""
+        return None
 
     def _solve(self, tasks: Sequence[Task], sizes: Sequence[int]) -> None:
         """Solve the tasks, which have these numbers of samples, and set `solution_`, `n_iter_` and the predictor."""
@@ -202,18 +227,22 @@ class Estimator(_Fields, ABC):
                 loan.keep(task.name, problem, solution)
             return solution, problem.function(solution)
 
-        plain = unlimited and not (resumes or loan or self.verbose) and isinstance(self._solver(first), Native)
-        solved = self._solve_together(tasks, first) if plain else {}
-        numbers = [number for number in range(len(tasks)) if number not in solved]
-        threaded = max(sizes) >= _WORTH_THREADS and first.concurrent and isinstance(self._solver(first), Native)
-        solved |= zip(
-            numbers, (parallel_map_in_turns if threaded and numbers else map)(solve_task, numbers), strict=True
-        )
-        solutions, functions = zip(*(solved[number] for number in range(len(tasks))), strict=True)
-        self._sizes, self._solutions = list(sizes), Solutions(solutions)
-        self._predictor = functions[0].together(functions)
-        self.solution_ = solutions[0] if len(solutions) == 1 else self._solutions
-        self.n_iter_ = np.array([solution.iterations for solution in solutions])
-        if short := sum(not solved[number][0].status.settled for number in numbers):
-            share = f"{short} of {len(solutions)} tasks fell short. " if len(solutions) > 1 else ""
+        native = isinstance(self._solver(first), Native)
+        plain = native and unlimited and not (resumes or loan or self.verbose)
+        together = self._solve_together(tasks, sizes, first) if plain else None
+        numbers = together.left.tolist() if together else range(len(tasks))
+        threaded = numbers and max(sizes) >= _WORTH_THREADS and first.concurrent and native
+        solved = dict(zip(numbers, (parallel_map_in_turns if threaded else map)(solve_task, numbers), strict=True))
+        if together and not solved:
+            self._solutions, self.n_iter_ = together.solutions, together.steps
+            self._predictor = Predictor.of_rows(together.shared, together.weights, together.bias)
+        else:
+            pairs = [together.task(k) if together and k not in solved else solved[k] for k in range(len(tasks))]
+            self._solutions, functions = [solution for solution, _ in pairs], [function for _, function in pairs]
+            self._predictor = functions[0].together(functions)
+            self.n_iter_ = np.array([solution.iterations for solution in self._solutions])
+        self.__dict__.pop("solution_", None)
+        self._sizes, self._short = list(sizes), sum(not solution.status.settled for solution, _ in solved.values())
+        if self._short:
+            share = f"{self._short} of {len(tasks)} tasks fell short. " if len(tasks) > 1 else ""
             warnings.warn(f"{type(self).__name__}: {share}{self.solution_.message}", ConvergenceWarning, stacklevel=4)

@@ -1,61 +1,96 @@
-"""The small tasks of a classifier, solved as one batch. Declaring a problem for each would take far longer."""
+"""The small tasks of an estimator, solved as one batch. Declaring a problem for each would take far longer."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from itertools import pairwise
+from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from optkm.arrays import Array, Index, support
+from optkm.estimators.base import Estimator, Task, Together
 from optkm.estimators.multiclass import BinaryTasks
-from optkm.estimators.support_classifier import SupportClassifier
 from optkm.kernels import Convexity
-from optkm.kernels.expansion import Expansion
+from optkm.kernels.engine.weights import Weights
 from optkm.problems import Certificate
 from optkm.solvers import Progress, Solution
-from optkm.solvers.batch import Batch, solve_batch, takes
-from optkm.solvers.settling import Box, Outcome
+from optkm.solvers.batch import Answers, Batch, solve_batch, takes
+from optkm.solvers.settling import Box
 from optkm.solvers.solve import success
 
 
-class BatchedClassifier(SupportClassifier):
-    """A classifier that can state all its tasks at once, in β = y α. A subclass's own `formulate` turns that off."""
+class Reading(NamedTuple):
+    """What the answers of a batch mean. Each array has one number for each task, but `vector` one for each sample."""
+
+    vector: Array  # the problem's dual variable
+    numbers: dict[str, Array]  # its other variables
+    bounds: tuple[Array, Array, Array]  # objective, lower and upper
+    bias: Array
+    scale: Array | None = None  # what the function is divided by
+
+
+@dataclass(frozen=True)
+class _Solutions(Sequence[Solution]):
+    """Each is made when it is asked for, because that takes longer than solving a small task."""
+
+    variable: str
+    start: Index
+    reading: Reading
+    roundoff: Array
+    steps: Index
+    convexity: Convexity
+    seconds: float
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, k: Any) -> Any:
+        vector, numbers, bounds, *_ = self.reading
+        objective, lower, upper, roundoff = (float(values[k]) for values in (*bounds, self.roundoff))
+        certificate, steps = (
+            Certificate(objective, lower, upper, roundoff, convexity=self.convexity),
+            int(self.steps[k]),
+        )
+        point = {self.variable: vector[self.start[k] : self.start[k + 1]]}
+        point |= {name: values[k].item() for name, values in numbers.items()}
+        status, message = success(certificate.gap, self.convexity)
+        history = (Progress(steps, self.seconds, certificate.gap, True),)
+        return Solution(point, certificate, status, message, "native", steps, self.seconds, history)
+
+
+class Batched(Estimator):
+    """An estimator that can state all its tasks at once. A subclass's own `formulate` turns that off."""
+
+    _copies = 1  # variables for each sample, which add up to its β. Only an estimator with one task may have several.
 
     @abstractmethod
-    def _box(self, y: Array, weight: Array, start: Index) -> Box | None:
-        """The duals of the tasks, whose samples begin at `start`; or None to leave them to `formulate`."""
+    def _box(self, first: Any, data: Task, start: Index) -> Box | None:
+        """The duals of the tasks, which begin in `data` at `start`; or None. `first` is the first task's problem."""
 
     @abstractmethod
-    def _reading(self, outcome: Outcome, levels: list[float]) -> tuple[dict[str, float], tuple[float, ...], float]:
-        """A task's variables beside α; its objective and bounds; and what its function is divided by."""
+    def _reading(self, first: Any, beta: Array, answers: Answers) -> Reading: ...
 
-    def _solve_together(self, tasks: Sequence[Any], first: Any) -> dict[int, tuple[Solution, Any]]:
+    def _solve_together(self, tasks: Sequence[Task], sizes: Sequence[int], first: Any) -> Together | None:
         own = next(vars(base) for base in type(self).__mro__ if "formulate" in vars(base))
-        if not (isinstance(tasks, BinaryTasks) and "_box" in own and first.convexity != Convexity.CLIPPED):
-            return {}
-        if not takes(shared := first.gram.shared, tasks.sizes):
-            return {}
-        began, (start, rows, y) = perf_counter(), tasks.end_to_end()
-        if (box := self._box(y, tasks.weight[rows], start)) is None:
-            return {}
-        x, levels, outcomes = solve_batch(shared, Batch(start, rows, box), self.tol)
-        used, alpha = support(x), abs(x)
+        if "_box" not in own or first.convexity == Convexity.CLIPPED:
+            return None
+        if not takes(shared := first.gram.shared, sizes, copies := self._copies):
+            return None
+        began = perf_counter()
+        start, data = tasks.end_to_end() if isinstance(tasks, BinaryTasks) else (np.array([0, *sizes]), tasks[0])
+        if (box := self._box(first, data, start)) is None:
+            return None
+        rows = data.X.index
+        answers = solve_batch(shared, Batch(copies * start, np.concatenate([rows] * copies), box), self.tol)
+        beta, outcome = answers.x.reshape(copies, -1).sum(axis=0), answers.outcome
+        reading, steps, used = self._reading(first, beta, answers), outcome.steps.astype(int), support(beta)
         edges = used.searchsorted(start)
-        if tasks.paired:  # An expansion has its rows in order.
-            used = used[(rows[used] + len(tasks.weight) * np.arange(len(tasks)).repeat(np.diff(edges))).argsort()]
-        points, beta, solved, seconds = rows[used], x[used], {}, (perf_counter() - began) / len(tasks)
-        each = zip(pairwise(start.tolist()), pairwise(edges.tolist()), levels.tolist(), outcomes.tolist(), strict=True)
-        for number, ((i, j), (a, b), multipliers, fields) in enumerate(each):
-            if (outcome := Outcome(*fields)).excess <= 1:
-                variables, (objective, lower, upper), scale = self._reading(outcome, multipliers)
-                certificate = Certificate(objective, lower, upper, outcome.roundoff, convexity=first.convexity)
-                status, message = success(gap := certificate.gap, first.convexity)
-                history, point = (Progress(steps := int(outcome.steps), seconds, gap, True),), {"alpha": alpha[i:j]}
-                solution = Solution(point | variables, certificate, status, message, "native", steps, seconds, history)
-                coefficients = beta[a:b] if scale == 1 else beta[a:b] / scale
-                solved[number] = solution, Expansion(shared, points[a:b], coefficients, variables["b"] / scale)
-        return solved
+        task = np.arange(len(tasks)).repeat(edges[1:] - edges[:-1])
+        used = used[(rows[used] + len(shared.diagonal) * task).argsort(kind="stable")]  # Each task's rows, in order.
+        scale = np.ones(len(tasks)) if reading.scale is None else reading.scale
+        weights, seconds = Weights(edges, rows[used], beta[used] / scale[task]), (perf_counter() - began) / len(tasks)
+        solutions = _Solutions(first.variable, start, reading, outcome.roundoff, steps, first.convexity, seconds)
+        return Together(solutions, steps, shared, weights, reading.bias / scale, support(~(outcome.excess <= 1)))

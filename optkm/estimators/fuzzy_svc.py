@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from optkm.arrays import Array
+from optkm.arrays import Array, Index
 from optkm.estimators.base import Task
 from optkm.estimators.multi_kernel_svc import MultiKernelSVC
 from optkm.kernels import RBF
 from optkm.problems.fuzzy import require_features
 from optkm.scaling import Scaling
+from optkm.solvers.settling import Box
 from optkm.weighting import memberships
 
 
@@ -60,5 +61,11 @@ class FuzzySVC(MultiKernelSVC):
         by_margin = isinstance(self.weights, str) and self.weights == "margin"
         super()._prepare(X, y, weight, cost * self.membership_ if by_margin else cost)
 
+    def _weighted(self, data: Task) -> Task:
+        return data._replace(weight=data.weight * self.membership_[data.X.index])
+
     def formulate(self, data: Task) -> Any:
-        return super().formulate(data._replace(weight=data.weight * self.membership_[data.X.index]))
+        return super().formulate(self._weighted(data))
+
+    def _box(self, first: Any, data: Task, start: Index) -> Box | None:
+        return super()._box(first, self._weighted(data), start)

@@ -36,7 +36,7 @@ class LibsvmStyle(NamedKernel):
         self.support_, self.shape_fit_ = support.astype(np.int32), X.shape
         self.support_vectors_ = np.empty((0, 0)) if isinstance(self.kernel_, Precomputed) else X[support]
         self.intercept_ = self._predictor.bias.copy()
-        self.fit_status_ = int(not self.solution_.status.settled)
+        self.fit_status_ = int(self._short > 0)
 
     def _coefficients(self) -> sparse.csr_array:
         """β of each task, over the predictor's support vectors."""

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from optkm.arrays import Index
 from optkm.estimators.base import Task
 from optkm.estimators.learned_kernel import LearnedKernel
 from optkm.estimators.svc import SVC
 from optkm.losses import Hinge, Loss
 from optkm.problems import KernelRisk, SVMDual
+from optkm.solvers.settling import Box
 
 
 class MultiKernelSVC(LearnedKernel, SVC):
@@ -31,3 +33,6 @@ class MultiKernelSVC(LearnedKernel, SVC):
         if self.loss == Hinge():
             return SVMDual(data.X, data.y, self.kernel_, C, data.weight, self.indefinite)
         return KernelRisk(data.X, data.y, self.loss, self.kernel_, C, data.weight, indefinite=self.indefinite)
+
+    def _box(self, first: Any, data: Task, start: Index) -> Box | None:
+        return super()._box(first, data, start) if self.loss == Hinge() else None

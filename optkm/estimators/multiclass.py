@@ -45,13 +45,17 @@ class BinaryTasks(Sequence[Task]):
     def sizes(self) -> list[int]:
         return [len(self.weight) if b is None else len(self.members[a]) + len(self.members[b]) for a, b in self.sides]
 
-    def end_to_end(self) -> tuple[Index, Index, Array]:
-        """Where each task begins, and the rows and the labels of all of them."""
+    def end_to_end(self) -> tuple[Index, Task]:
+        """Where each task begins, and the data of all of them."""
         start = np.array([0, *accumulate(self.sizes)])
-        if not self.paired:
-            return start, np.tile(np.arange(len(self.weight)), len(self)), np.concatenate([task.y for task in self])
-        parts = [self.members[side] for pair in self.sides for side in pair]
-        return start, np.concatenate(parts), np.tile([1.0, -1.0], len(self)).repeat(list(map(len, parts)))
+        if len(self) == 1:
+            return start, self[0]
+        if self.paired:
+            parts = [self.members[side] for pair in self.sides for side in pair if side is not None]
+            rows, y = np.concatenate(parts), np.tile([1.0, -1.0], len(self)).repeat(list(map(len, parts)))
+        else:
+            rows, y = np.tile(np.arange(len(self.weight)), len(self)), np.concatenate([task.y for task in self])
+        return start, Task(self.samples.take(rows), y, self.weight[rows])
 
     def __len__(self) -> int:
         return len(self.sides)

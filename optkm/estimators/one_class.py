@@ -5,19 +5,29 @@ from typing import Any
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from optkm.arrays import Array
+from optkm.arrays import Array, Index
 from optkm.estimators.base import Task
+from optkm.estimators.batched import Batched, Reading
 from optkm.estimators.libsvm_style import LibsvmStyle
 from optkm.problems import OneClassDual
+from optkm.solvers.batch import Answers
+from optkm.solvers.settling import Box
 
 
-class OneClassSVM(OutlierMixin, LibsvmStyle):
+class OneClassSVM(OutlierMixin, Batched, LibsvmStyle):
     """scikit-learn's `OneClassSVM`, with a certificate. It differs as `SVC` does."""
 
     nu: float = 0.5
 
     def formulate(self, data: Task) -> OneClassDual:
         return OneClassDual(data.X, self.kernel_, self.nu, data.weight, self.indefinite)
+
+    def _box(self, first: OneClassDual, data: Task, start: Index) -> Box:
+        return Box.signed(np.zeros(len(data.weight)), data.weight, np.array([self.nu * data.weight.sum()]))
+
+    def _reading(self, first: OneClassDual, beta: Array, answers: Answers) -> Reading:
+        rho, norm = np.array(first.best_margins(first.of_kept(answers.f))), -answers.outcome.value
+        return Reading(beta, {"rho": rho}, (norm, norm - answers.outcome.gap, norm), first.bias_of(rho))
 
     def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:
         self._solve_one(X, np.ones(X.shape[0]), sample_weight)

@@ -4,12 +4,14 @@ import numpy as np
 
 from optkm.arrays import Array, Index
 from optkm.estimators.base import Task
-from optkm.estimators.batched import BatchedClassifier
+from optkm.estimators.batched import Batched, Reading
+from optkm.estimators.support_classifier import SupportClassifier
 from optkm.problems import SVMDual
-from optkm.solvers.settling import Box, Outcome
+from optkm.solvers.batch import Answers
+from optkm.solvers.settling import Box
 
 
-class SVC(BatchedClassifier):
+class SVC(Batched, SupportClassifier):
     """C-support vector classification: scikit-learn's `SVC`, with a certificate.
 
     It takes scikit-learn's parameters and sets its fitted attributes. These are new or differ:
@@ -37,11 +39,9 @@ class SVC(BatchedClassifier):
     def formulate(self, data: Task) -> SVMDual:
         return SVMDual(data.X, data.y, self.kernel_, self.C, data.weight, self.indefinite)
 
-    def _box(self, y: Array, weight: Array, start: Index) -> Box | None:
-        if np.inf == self.C:
-            return None
-        bound, totals = self.C * y * weight, np.zeros((len(start) - 1, 1))
-        return Box(y, np.minimum(bound, 0), np.maximum(bound, 0), np.zeros(len(y), np.intp), totals)
+    def _box(self, first: SVMDual, data: Task, start: Index) -> Box | None:
+        return None if first.hard else Box.signed(data.y, first.C * data.y * data.weight, np.zeros(len(start) - 1))
 
-    def _reading(self, outcome: Outcome, levels: list[float]) -> tuple[dict[str, float], tuple[float, ...], float]:
-        return {"b": levels[0]}, (outcome.value, outcome.value, outcome.value + outcome.gap), 1.0
+    def _reading(self, first: SVMDual, beta: Array, answers: Answers) -> Reading:
+        b, value = answers.levels[:, 0], answers.outcome.value
+        return Reading(abs(beta), {"b": b}, (value, value, value + answers.outcome.gap), b)

@@ -61,17 +61,23 @@ class Predictor:
 
     @classmethod
     def of(cls, expansions: Sequence[Expansion]) -> Predictor:
-        shared, rows = expansions[0].shared, np.concatenate([e.rows for e in expansions])
-        place = np.bincount(rows)
-        used = support(place)
-        place[used] = np.arange(len(used))
         start = np.array([0, *accumulate(len(e.rows) for e in expansions)])
-        weights = Weights(start, place[rows], np.concatenate([e.coefficients for e in expansions]))
-        own = {k: e.coef for k, e in enumerate(expansions) if e.coef is not None}
-        predictor = cls.of_weights(shared, used, weights, np.array([e.bias for e in expansions]), by_features=bool(own))
+        rows, values = (
+            np.concatenate(parts) for parts in zip(*((e.rows, e.coefficients) for e in expansions), strict=True)
+        )
+        own, bias = {k: e.coef for k, e in enumerate(expansions) if e.coef is not None}, [e.bias for e in expansions]
+        predictor = cls.of_rows(expansions[0].shared, Weights(start, rows, values), np.array(bias), bool(own))
         for k, coef in own.items():
             predictor.coef[k] = coef  # type: ignore[index]
         return predictor
+
+    @classmethod
+    def of_rows(cls, shared: Shared, weights: Weights, bias: Array, by_features: bool = False) -> Predictor:
+        """The functions `weights @ k(X, z) + bias`. Only the rows of X that have a weight are kept."""
+        place = np.bincount(weights.row)
+        used = support(place)
+        place[used] = np.arange(len(used))
+        return cls.of_weights(shared, used, weights._replace(row=place[weights.row]), bias, by_features)
 
     @classmethod
     def of_weights(
@@ -100,7 +106,9 @@ class Predictor:
 
     def _held(self, Z: Any) -> int:
         """The numbers that each point takes."""
-        if not isinstance(Z, np.ndarray) and (type(self.kernel) is Linear or getattr(self.source, "takes_sparse", 0)):
+        if not isinstance(Z, np.ndarray) and (
+            type(self.kernel) is Linear or getattr(self.source, "takes_sparse", False)
+        ):
             return 1 + Z.size // Z.shape[0] // 8
         return Z.shape[1] if self.coef is None else max(Z.shape[1], self.coef.shape[1])
 

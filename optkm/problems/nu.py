@@ -61,8 +61,11 @@ class _NuMachine(DualMachine):
         return self.convexity != Convexity.UNKNOWN and cancels(self._form, beta)
 
     def _best_margins(self, point: Point) -> list[float]:
-        """For each class, the threshold on y (f - b) that minimises the primal. It is a quantile."""
-        values, margins = self._y * self.values(self._beta(point), point), []
+        return self.best_margins(self.values(self._beta(point), point))
+
+    def best_margins(self, f: Array) -> list[float]:
+        """For each class, the threshold on y f that minimises the primal, for f without its bias. It is a quantile."""
+        values, margins = self._y * f, []
         for group in range(self._group.max() + 1):
             own, cost = values[self._group == group], self._cost[self._group == group]
             share = self._total / cost.sum()
@@ -188,8 +191,12 @@ class OneClassDual(_NuMachine):
     def coefficients(self, point: Point) -> tuple[Array, float]:
         if self._vanishes(self._beta(point)):
             raise ValueError(f"at nu={self.nu:g} the points surround the origin in feature space, so w = 0; try RBF")
-        # ρ is the value at one of the samples, which rounding must not turn into an outlier.
-        return self._beta(point), 1e-12 * abs(point["rho"]) - point["rho"]
+        return self._beta(point), self.bias_of(point["rho"])
+
+    @staticmethod
+    def bias_of(rho: Any) -> Any:
+        """About -ρ. That is the value at one of the samples, which rounding must not turn into an outlier."""
+        return 1e-12 * abs(rho) - rho
 
     def formulation(self) -> Formulation:
         return Formulation(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,16 +35,22 @@ class Batch(NamedTuple):
 
 class Answers(NamedTuple):
     x: Array
+    f: Array  # K x
     levels: Array  # (QP, group)
     outcomes: Array  # (QP, field of an `Outcome`)
 
+    @property
+    def outcome(self) -> Any:
+        """An `Outcome` of arrays."""
+        return Outcome(*self.outcomes.T)
 
-def takes(shared: Shared, sizes: list[int]) -> bool:
-    """Whether QPs of these sizes are solved faster as a batch, although it computes the whole Gram matrix."""
+
+def takes(shared: Shared, sizes: Sequence[int], copies: int) -> bool:
+    """Whether a batch is faster, although it computes the whole Gram matrix, for QPs on `copies` of so many points."""
     n, cost = len(shared.diagonal), shared.source.cost
-    fits = n <= _STORED and 8 * n**2 + 12 * max(sizes) ** 2 <= shared.megabytes * 2**20
+    fits = n <= _STORED and 8 * n**2 + 12 * (copies * max(sizes)) ** 2 <= shared.megabytes * 2**20
     held = isinstance(shared.source, Cached) and shared.source.complete
-    pays = n**2 * min(cost, 2) / 2 < _CHEAP * len(sizes) or (cost > WORTH_STORING and not held)
+    pays = (copies * n) ** 2 * min(cost, 2) / 2 < _CHEAP * len(sizes) or (cost > copies**3 * WORTH_STORING and not held)
     return fits and pays and 1e-8 < shared.diagonal.max() < 1e8  # Otherwise float32 steps would overflow, or vanish.
 
 
@@ -52,7 +59,8 @@ def solve_batch(shared: Shared, batch: Batch, tol: float) -> Answers:
     start, count, n = batch.start, len(batch.start) - 1, len(shared.diagonal)
     room = _room if n <= _KEPT else Room()
     Gram(shared, np.arange(n)).fill_whole(K := room.array((n, n), np.float64), mirrored=shared.source.cost > 2)
-    out = Answers(np.zeros(len(batch.rows)), np.empty(batch.box.totals.shape), np.empty((count, len(Outcome._fields))))
+    x, f = np.zeros((2, len(batch.rows)))
+    out = Answers(x, f, np.empty(batch.box.totals.shape), np.empty((count, len(Outcome._fields))))
     budget = min(patience(size := int(start[-1]) // count), LONGEST_CALL)
     if isinstance(shared.source, Factored):
         budget = min(budget, expected_work(size, shared.F.shape[1]))
@@ -78,7 +86,7 @@ def _in_turn(
     for k in range(begin, end):
         part = slice(start[k], start[k + 1])
         box, x = Box(linear[part], low[part], high[part], group[part], totals[k]), out.x[part]
-        at = Position(x, np.zeros(len(x)), np.zeros(1))
+        at = Position(x, out.f[part], np.zeros(1))
         outcome = settle(_matrix(K, points[part], memory), box, at, out.levels[k], tol, budget)
         for field, value in enumerate(outcome):
             out.outcomes[k, field] = value

@@ -121,9 +121,8 @@ class Descent:
         self._block = Block.of(view, dtype, self._block)
         self._block.fetch(view, np.arange(len(rows)))
         violation, gap = survey(some, groups, self._lean)
-        share = (
-            gap / self.gap if gap < self.gap < np.inf else 1.0
-        )  # Its own gap must close, however small a part it is.
+        # Its own gap must close, however small a part of the whole that is.
+        share = gap / self.gap if gap < self.gap < np.inf else 1.0
         self._improve(self._block, None, view, some, groups, _REDUCTION * violation, share * self.tol / 4)
         change = some.x - state.x[rows]
         moved = change.nonzero()[0]

@@ -38,7 +38,7 @@ class Multipliers:
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
         qp, recover, embed = problem.lower()
-        return map(recover, proximal_points(qp, run.start and embed(run.start), run))
+        return map(recover, proximal_points(qp, embed(run.start) if run.start else None, run))
 
 
 def has_few_features(qp: BoxQP) -> bool:

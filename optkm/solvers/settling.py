@@ -38,6 +38,11 @@ class Box(NamedTuple):
     group: Index
     totals: Array
 
+    @classmethod
+    def signed(cls, linear: Array, bound: Array, totals: Array) -> Box:
+        """Variables between zero and `bound`, for QPs that each have one sum."""
+        return cls(linear, np.minimum(bound, 0), np.maximum(bound, 0), np.zeros(len(bound), np.intp), totals[:, None])
+
 
 class Matrix(NamedTuple):
     """A Gram matrix in float64 for proofs, and in float32 for steps. K may have further columns, which are ignored."""
@@ -165,9 +170,8 @@ def _pair_steps(
             part.x[i], part.residual[i], part.group[i] = state.x[t], state.residual[t], state.group[t]
             part.low[i], part.high[i], numbers[4, i] = state.low[t], state.high[t], block.diagonal[t]
         block, work = Block(values, block.slot[: m + 1], numbers[4], block.used), 0.5 * m * width
-    steps = descend(block, None, blank(MASKS + 2 * len(groups), block.values.shape[1]), part, groups, goal, objective)[
-        0
-    ]
+    scratch = blank(MASKS + 2 * len(groups), block.values.shape[1])
+    steps = descend(block, None, scratch, part, groups, goal, objective)[0]
     for i in range(m if own else 0):
         state.x[rows[i]] = part.x[i]
     return steps, work + steps * (40 + block.values.shape[1] / 6)
@@ -196,18 +200,19 @@ def settle(matrix: Matrix, box: Box, at: Position, levels: Array, tol: float, bu
     while True:
         _restore(state, totals)
         work += 2000 + n * (10 + move(matrix, at, x) / 6)
-        gain = norm = reach = size = 0.0
+        gain = norm = reach = size = terms = swing = 0.0
         for t in range(n):
             residual[t], is_free[t] = linear[t] - at.f[t], (low[t] < x[t]) & (x[t] < high[t])
             gain, norm, size = gain + linear[t] * x[t], norm + x[t] * at.f[t], size + abs(x[t])
+            terms, swing = terms + abs(linear[t] * x[t]), swing + abs(linear[t]) * (high[t] - low[t]) * (x[t] != 0)
             reach += (abs(x[t]) + high[t] - low[t]) * matrix.lengths[t] if x[t] else 0.0
         (violation, gap), value = survey(state, groups, 0.0), gain - norm / 2
-        roundoff = 8 * EPSILON * (at.load[0] ** 0.5 * reach + 2 * abs(gain))
+        roundoff = 8 * EPSILON * (at.load[0] ** 0.5 * reach + 2 * terms) + EPSILON * swing
         for g in range(len(totals)):
             levels[g], lack = groups[g, LEVEL], totals[g]
             for t in range(n):
                 lack -= x[t] if group[t] == g else 0.0
-            roundoff += abs(lack) * (abs(gain) / (size + 1e-300) + abs(levels[g]))
+            roundoff += abs(lack) * (terms / (size + 1e-300) + abs(levels[g]))
         goal = tol * smaller(abs(value), 50 * abs(norm))  # as in `BoxQP.stake`
         excess = larger(gap / goal, (gap + roundoff) / (tol * abs(value))) if goal > 0 else np.inf
         if excess <= 1 or work > budget or not gap > roundoff:

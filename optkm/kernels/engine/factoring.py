@@ -34,7 +34,7 @@ class _Terms(NDArrayOperatorsMixin):
         other = inputs[inputs[0] is self]
         if ufunc is np.multiply and isinstance(other, np.ndarray):
             return self._scaled(other)
-        if ufunc is np.power and inputs[0] is self and isinstance(other, Real) and other >= 0 and other % 1 == 0:
+        if ufunc is np.power and inputs[0] is self and _is_natural(other):
             return _Terms(_monomials(self.features(len(self.F)), int(float(other))))
         F, G = (_features(operand, len(self.F)) for operand in inputs)
         if ufunc is np.add:
@@ -62,10 +62,14 @@ class _Terms(NDArrayOperatorsMixin):
         return self.F
 
 
+def _is_natural(value: Any) -> bool:
+    return isinstance(value, Real) and float(value) >= 0 and float(value).is_integer()
+
+
 def _features(value: Any, n: int) -> Any:
     if isinstance(value, _Terms):
         return value.features(n)
-    if not (isinstance(value, Real) and value >= 0):
+    if not (isinstance(value, Real) and float(value) >= 0):
         raise Untraceable("a term that is no Gram matrix")
     return np.full((n, int(value != 0)), float(value) ** 0.5)
 

@@ -60,7 +60,7 @@ class Sparse(Staged):
     def points(self, X: Any, space: int, dtype: Any) -> _Points:
         X = self.spaces[space].points(X if sparse.issparse(X) else sparse.csr_array(X))
         X.sort_indices()
-        start, value = X.indptr.astype(np.intp), np.require(X.data, requirements="CW")
+        start, value = X.indptr.astype(np.intp), np.require(X.data, requirements=["C", "W"])
         points = _Points(start[:-1], start[1:], X.indices.astype(np.uintp), value, np.empty(0))
         return points._replace(norm=-0.5 * _power_sums(points, 2.0))
 

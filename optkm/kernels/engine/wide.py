@@ -42,7 +42,7 @@ class Wide(Staged):
             return False
         sample = X[:: 1 + len(X) // 16, :: 1 + X.shape[1] // 256]
         typical = np.sort(sample, axis=0)[len(sample) // 2] if all(space.shiftable for space in spaces) else 0
-        return features * np.count_nonzero(sample != typical) >= _WIDE_ENOUGH * sample.size
+        return features * int(np.count_nonzero(sample != typical)) >= _WIDE_ENOUGH * sample.size
 
     @classmethod
     def of(cls, X: Array, program: Program, spaces: list[Space]) -> Wide:
