@@ -12,6 +12,7 @@ import optkm
 from optkm import resources, weighting
 from optkm.kernels import RBF, DistanceKernel, Laplacian, Linear, PNormT, Polynomial, Sigmoid
 from optkm.kernels.engine import device, placement
+from optkm.kernels.gram import Gram
 from optkm.problems import SVMDual
 
 
@@ -62,6 +63,16 @@ def test_distances_of_wide_points_do_not_cancel(trips, d, repeated):
     expected = kernel(X)
     with optkm.using(device="cuda"):
         assert_allclose(kernel(X), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(("dtype", "atol"), [(np.float32, 1e-4), (np.float64, 1e-12)])
+def test_a_product_over_tiles_of_both_sizes(trips, monkeypatch, dtype, atol):
+    monkeypatch.setattr(device, "HEIGHTS", (16, 64))
+    monkeypatch.setattr(device, "WIDTHS", (32, 128))
+    X, weights = np.split(np.random.default_rng(0).normal(size=(150, 4)), [3], axis=1)
+    expected = RBF(0.5)(X) @ weights
+    with optkm.using(device="cuda"):
+        assert_allclose(Gram.of(RBF(0.5), X).times(weights, dtype=dtype), expected, atol=atol, rtol=0)
 
 
 def test_a_certificate_from_the_device_holds_on_the_cpu(trips, noisy):
