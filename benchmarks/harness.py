@@ -18,11 +18,11 @@ Row = dict[str, Any]
 TABLE: list[Row] = []
 
 
-def load(folder: Path, name: str, rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Shuffled, standardised features and class numbers, from a CSV file whose last column is the label."""
+def load(folder: Path, name: str, rows: int | None = None, standardised: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    """Shuffled features and class numbers, from a CSV file whose last column is the label."""
     frame = pd.read_csv(folder / f"{name}.csv.gz").sample(frac=1, random_state=0)[:rows]
     X, labels = frame.iloc[:, :-1].to_numpy(float), frame.iloc[:, -1]
-    return np.ascontiguousarray(scale(X)), pd.factorize(labels, sort=True)[0]
+    return np.ascontiguousarray(scale(X) if standardised else X), pd.factorize(labels, sort=True)[0]
 
 
 def race(calls: dict[str, Callable[[], Any]]) -> dict[str, float]:

@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 @pytest.fixture
 def unbatched(monkeypatch):
     """Small fits take the route of those with a start or a limit, so that their steps can be compared."""
-    monkeypatch.setattr("optkm.estimators.batched.takes", lambda *_: False)
+    monkeypatch.setattr("optkm.estimators.batched.Batched._solve_together", lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -220,6 +220,7 @@ class Estimator(_Fields, ABC):
             run = checked_run(self.tol, max_iter, max_time, label)
             start = self._solutions[number] if resumes and problem.native_objection() is None else None
             start = loan.start(task.name, problem, self.tol) if loan else start
+            start = together.solutions[number] if together else start
             solution = attempt(problem, self._solver(problem), run, start)
             if solution.status == Status.INFEASIBLE:
                 raise ValueError(f"{problem!r} is infeasible{task.name and ' for ' + task.name}: {solution.message}")

@@ -16,7 +16,7 @@ from optkm.estimators.multiclass import BinaryTasks
 from optkm.kernels import Convexity
 from optkm.kernels.engine.weights import Weights
 from optkm.problems import Certificate
-from optkm.solvers import Progress, Solution
+from optkm.solvers import Progress, Solution, lockstep
 from optkm.solvers.batch import Answers, Batch, solve_batch, takes
 from optkm.solvers.settling import Box
 from optkm.solvers.solve import success
@@ -61,6 +61,13 @@ class _Solutions(Sequence[Solution]):
         return Solution(point, certificate, status, message, "native", steps, self.seconds, history)
 
 
+def _segments(pairs: Any, start: Index) -> list[lockstep.Segment]:
+    """Each class, and where it lies in the pairs that have it."""
+    sides, counts = np.array(pairs.sides), np.array([len(members) for members in pairs.members])
+    first = np.column_stack([start[:-1], start[:-1] + counts[sides[:, 0]]])
+    return [lockstep.Segment(members, first[sides == number]) for number, members in enumerate(pairs.members)]
+
+
 class Batched(Estimator):
     """An estimator that can state all its tasks at once. A subclass's own `formulate` turns that off."""
 
@@ -77,20 +84,25 @@ class Batched(Estimator):
         own = next(vars(base) for base in type(self).__mro__ if "formulate" in vars(base))
         if "_box" not in own or first.convexity == Convexity.CLIPPED:
             return None
-        if not takes(shared := first.gram.shared, sizes, copies := self._copies):
+        shared, copies, began = first.gram.shared, self._copies, perf_counter()
+        stored, paired = takes(shared, sizes, copies), isinstance(tasks, BinaryTasks) and tasks.paired
+        if not (stored or (paired and lockstep.takes(shared, sizes))):
             return None
-        began = perf_counter()
         start, data = tasks.end_to_end() if isinstance(tasks, BinaryTasks) else (np.array([0, *sizes]), tasks[0])
         if (box := self._box(first, data, start)) is None:
             return None
-        rows = data.X.index
-        answers = solve_batch(shared, Batch(copies * start, np.concatenate([rows] * copies), box), self.tol)
+        batch = Batch(copies * start, np.concatenate([data.X.index] * copies), box)
+        if stored:
+            answers = solve_batch(shared, batch, self.tol)
+        else:
+            answers = lockstep.solve_in_lockstep(shared, batch, _segments(tasks, start), self.tol)
+        if not np.isfinite(answers.x).all():
+            return None
         beta, outcome = answers.x.reshape(copies, -1).sum(axis=0), answers.outcome
         reading, steps, used = self._reading(first, beta, answers), outcome.steps.astype(int), support(beta)
-        edges = used.searchsorted(start)
-        task = np.arange(len(tasks)).repeat(edges[1:] - edges[:-1])
-        used = used[(rows[used] + len(shared.diagonal) * task).argsort(kind="stable")]  # Each task's rows, in order.
-        scale = np.ones(len(tasks)) if reading.scale is None else reading.scale
-        weights, seconds = Weights(edges, rows[used], beta[used] / scale[task]), (perf_counter() - began) / len(tasks)
+        weights, scale = Weights.of_entries(used.searchsorted(start), data.X.index[used], beta[used]), reading.scale
+        if scale is not None:
+            weights.value[:] /= scale[weights.output]
+        bias, seconds = reading.bias if scale is None else reading.bias / scale, (perf_counter() - began) / len(tasks)
         solutions = _Solutions(first.variable, start, reading, outcome.roundoff, steps, first.convexity, seconds)
-        return Together(solutions, steps, shared, weights, reading.bias / scale, support(~(outcome.excess <= 1)))
+        return Together(solutions, steps, shared, weights, np.array(bias), support(~(outcome.excess <= 1)))

@@ -30,11 +30,11 @@ class SupportClassifier(LibsvmStyle, Classifier):
     random_state: Any = None
 
     def _describe_classes(self, X: Array, codes: Index, tasks: BinaryTasks) -> None:
-        support, (start, row, value) = self._predictor.support, self._predictor.weights
+        support, (_, row, value) = self._predictor.support, self._predictor.weights
         order = codes[support].argsort(kind="stable")
         self._describe_support(X, support[order])
         self.n_support_ = np.bincount(codes[support], minlength=len(self.classes_)).astype(np.int32)
-        line = task = np.arange(len(tasks)).repeat(start[1:] - start[:-1])
+        line = task = self._predictor.weights.output
         if tasks.paired:  # A vector's coefficient against another class is on that class's line, with its own left out.
             own = codes[support[row]]
             other = np.array(tasks.sides).sum(axis=1)[task] - own

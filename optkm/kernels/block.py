@@ -6,7 +6,7 @@ import numpy as np
 
 from optkm.arrays import Array, Index
 from optkm.compiled.jit import inner
-from optkm.compiled.lanes import WIDE, aligned
+from optkm.compiled.lanes import WIDE, Room
 from optkm.kernels.engine.tiles import Supply, supply_row
 from optkm.kernels.gram import Gram
 
@@ -24,11 +24,11 @@ class Block(NamedTuple):
     used: Index  # one number: the slots that are taken
 
     @classmethod
-    def of(cls, gram: Gram, dtype: Any, spent: "Block | None") -> "Block":
-        """An empty block. It reuses the memory of a `spent` one if it can, because fresh pages are slow to touch."""
+    def of(cls, gram: Gram, dtype: Any, room: Room) -> "Block":
+        """An empty block. It takes the place of the last one in this `room`."""
         n, lanes = len(gram), WIDE // np.dtype(dtype).itemsize
         width = (n // lanes + 1) * lanes
-        values = aligned((n + 1, width), dtype, spent.values.base if spent else None)
+        values = room.array((n + 1, width), dtype)
         slot = np.zeros(n + 1, np.intp)
         values[0], slot[:n] = 0, -1
         return cls(values, slot, gram.diagonal, np.array([1]))

@@ -74,10 +74,7 @@ class Predictor:
     @classmethod
     def of_rows(cls, shared: Shared, weights: Weights, bias: Array, by_features: bool = False) -> Predictor:
         """The functions `weights @ k(X, z) + bias`. Only the rows of X that have a weight are kept."""
-        place = np.bincount(weights.row)
-        used = support(place)
-        place[used] = np.arange(len(used))
-        return cls.of_weights(shared, used, weights._replace(row=place[weights.row]), bias, by_features)
+        return cls.of_weights(shared, *weights.compact(), bias, by_features)
 
     @classmethod
     def of_weights(

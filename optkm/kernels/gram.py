@@ -212,16 +212,18 @@ class Gram:
 
     def combine_points(self, points: Index, weights: Array, dtype: Any = np.float64) -> Array:
         """The same for the rows of any of the shared points, within this view or not."""
+        return self.product(points, Weights.of_vector(weights), dtype)[0]
+
+    def product(self, points: Index, weights: Weights, dtype: Any = np.float64) -> Array:
+        """The same with several outputs."""
         if not len(points):
-            return np.zeros(len(self))
+            return np.zeros((weights.outputs, len(self)))
         source, columns = self._prepared(dtype, len(points))
-        return source.product(points, Weights.of_vector(weights), columns)[0]
+        return source.product(points, weights, columns)
 
     def times(self, matrix: Array, rows: Index | slice = slice(None), dtype: Any = np.float64) -> Array:
         """`K[:, rows] @ matrix`, in one pass, from kernel values that need only have this precision."""
-        source, columns = self._prepared(dtype, len(matrix))
-        product = source.product(self.index[rows], Weights.of_matrix(matrix.T), columns)
-        return self.shared.kernel.finite(product.T)
+        return self.shared.kernel.finite(self.product(self.index[rows], Weights.of_matrix(matrix.T), dtype).T)
 
     def __matmul__(self, vector: Array) -> Array:
         """`K @ vector` in float64.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optkm.arrays import Array, Index
-from optkm.compiled.jit import entry
+from optkm.compiled.jit import entry, inlined
 from optkm.compiled.lanes import WIDE, Room
 from optkm.compiled.threads import parallel_range, stop_if_abandoned
 from optkm.kernels.block import Block
@@ -39,10 +39,33 @@ class Answers(NamedTuple):
     levels: Array  # (QP, group)
     outcomes: Array  # (QP, field of an `Outcome`)
 
+    @classmethod
+    def blank(cls, batch: Batch) -> Answers:
+        x, f = np.zeros((2, len(batch.rows)))
+        return cls(x, f, np.empty(batch.box.totals.shape), np.empty((len(batch.start) - 1, len(Outcome._fields))))
+
     @property
     def outcome(self) -> Any:
         """An `Outcome` of arrays."""
         return Outcome(*self.outcomes.T)
+
+
+@inlined
+def part_of(batch: Batch, k: int) -> tuple[slice, Box]:
+    """The variables of QP k, and its own box."""
+    part, (linear, low, high, group, totals) = slice(batch.start[k], batch.start[k + 1]), batch.box
+    return part, Box(linear[part], low[part], high[part], group[part], totals[k])
+
+
+@inlined
+def record(out: Answers, k: int, outcome: Outcome) -> None:
+    for field, value in enumerate(outcome):
+        out.outcomes[k, field] = value
+
+
+def fits_float32(shared: Shared) -> bool:
+    """Whether steps in float32 neither overflow nor vanish."""
+    return 1e-8 < shared.diagonal.max() < 1e8
 
 
 def takes(shared: Shared, sizes: Sequence[int], copies: int) -> bool:
@@ -51,7 +74,7 @@ def takes(shared: Shared, sizes: Sequence[int], copies: int) -> bool:
     fits = n <= _STORED and 8 * n**2 + 12 * (copies * max(sizes)) ** 2 <= shared.megabytes * 2**20
     held = isinstance(shared.source, Cached) and shared.source.complete
     pays = (copies * n) ** 2 * min(cost, 2) / 2 < _CHEAP * len(sizes) or (cost > copies**3 * WORTH_STORING and not held)
-    return fits and pays and 1e-8 < shared.diagonal.max() < 1e8  # Otherwise float32 steps would overflow, or vanish.
+    return fits and pays and fits_float32(shared)
 
 
 def solve_batch(shared: Shared, batch: Batch, tol: float) -> Answers:
@@ -59,9 +82,8 @@ def solve_batch(shared: Shared, batch: Batch, tol: float) -> Answers:
     start, count, n = batch.start, len(batch.start) - 1, len(shared.diagonal)
     room = _room if n <= _KEPT else Room()
     Gram(shared, np.arange(n)).fill_whole(K := room.array((n, n), np.float64), mirrored=shared.source.cost > 2)
-    x, f = np.zeros((2, len(batch.rows)))
-    out = Answers(x, f, np.empty(batch.box.totals.shape), np.empty((count, len(Outcome._fields))))
-    budget = min(patience(size := int(start[-1]) // count), LONGEST_CALL)
+    out, size = Answers.blank(batch), int(start[-1]) // count
+    budget = min(patience(size), LONGEST_CALL)
     if isinstance(shared.source, Factored):
         budget = min(budget, expected_work(size, shared.F.shape[1]))
 
@@ -81,15 +103,12 @@ def _in_turn(
     K: Array, memory: Array, batch: Batch, begin: int, end: int, tol: float, budget: float, out: Answers
 ) -> int:
     """Solve QPs until it is time to hear Ctrl-C, and return the next one's number."""
-    start, points, (linear, low, high, group, totals) = batch
     spent = 0.0
     for k in range(begin, end):
-        part = slice(start[k], start[k + 1])
-        box, x = Box(linear[part], low[part], high[part], group[part], totals[k]), out.x[part]
-        at = Position(x, out.f[part], np.zeros(1))
-        outcome = settle(_matrix(K, points[part], memory), box, at, out.levels[k], tol, budget)
-        for field, value in enumerate(outcome):
-            out.outcomes[k, field] = value
+        part, box = part_of(batch, k)
+        at = Position(out.x[part], out.f[part], np.zeros(1))
+        outcome = settle(_matrix(K, batch.rows[part], memory), box, at, out.levels[k], tol, budget)
+        record(out, k, outcome)
         spent += outcome.work
         if spent > LONGEST_CALL:
             return k + 1

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from optkm.arrays import Array, Index, dot
-from optkm.compiled.lanes import aligned
+from optkm.compiled.lanes import Room, aligned
 from optkm.compiled.threads import out_of_turn
 from optkm.forms import BoxQP
 from optkm.kernels.block import Block, Supply, supply_of
@@ -43,7 +43,7 @@ class Descent:
         self._groups = np.empty((len(qp.totals) + 1, 4))
         self.violation, self.gap = survey(self._state, self._groups, self._lean)
         self._whole: tuple[Block, Supply | None] | None = None
-        self._block: Block | None = None
+        self._room = Room()
         self._points = qp.gram.index
         self._origin = x.copy(), self._state.residual.copy()
         has_faces = qp.convex and len(qp.totals) == 1 and not (qp.group.any() or qp.curvature.any())
@@ -67,10 +67,9 @@ class Descent:
         size, began = int(min(max(_ROOM * free, smallest), _LARGEST, affordable)), self.run.iterations
         # A whole block makes each step longer, but computes no kernel value twice. That pays sooner for a dear kernel.
         if not self._whole and len(gram) <= min(max(2 * size, whole), affordable):
-            self._block = Block.of(gram, dtype, self._block)
-            self._whole = self._block, supply_of(gram, dtype)
+            self._whole = (block := Block.of(gram, dtype, self._room)), supply_of(gram, dtype)
             if free > 64:
-                self._block.fetch(gram, state.free().nonzero()[0])
+                block.fetch(gram, state.free().nonzero()[0])
         spent, detour = self.work - self._polished, 2e6 + source.product_cost(len(self.x), len(gram)) / 2
         if free <= _LARGEST_FACE and spent > detour and (steps := face_steps(float(free), spent)):
             self._polish(steps)
@@ -118,12 +117,12 @@ class Descent:
         state, gram, rows = self._state, self._gram, self._working_set(size)
         source = gram.shared.source
         some, view, groups = state.take(rows), gram.take(rows), np.empty_like(self._groups)
-        self._block = Block.of(view, dtype, self._block)
-        self._block.fetch(view, np.arange(len(rows)))
+        block = Block.of(view, dtype, self._room)
+        block.fetch(view, np.arange(len(rows)))
         violation, gap = survey(some, groups, self._lean)
         # Its own gap must close, however small a part of the whole that is.
         share = gap / self.gap if gap < self.gap < np.inf else 1.0
-        self._improve(self._block, None, view, some, groups, _REDUCTION * violation, share * self.tol / 4)
+        self._improve(block, None, view, some, groups, _REDUCTION * violation, share * self.tol / 4)
         change = some.x - state.x[rows]
         moved = change.nonzero()[0]
         rows, change = rows[moved], change[moved]

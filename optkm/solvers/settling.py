@@ -116,9 +116,9 @@ def _rows_where(mask: Array) -> Index:
 
 
 @entry
-def _restore(state: State, totals: Array) -> None:
+def restore(x: Array, box: Box) -> None:
     """Make the point feasible, free variables first. None may be free by rounding alone: it would set the bias."""
-    x, low, high = state.x, state.low, state.high
+    _, low, high, group, totals = box
     order, size = np.empty(len(x), np.intp), 0.0
     for t in range(len(x)):
         size += abs(x[t])
@@ -129,10 +129,10 @@ def _restore(state: State, totals: Array) -> None:
     for g in range(len(totals)):
         count, lack = 0, totals[g]
         for t in range(len(x)):
-            lack -= x[t] if state.group[t] == g else 0.0
+            lack -= x[t] if group[t] == g else 0.0
         for turn in range(2 if abs(lack) > 2 * noise else 0):
             for t in range(len(x)):
-                if state.group[t] == g and (low[t] < x[t] < high[t]) == (turn == 0):
+                if group[t] == g and (low[t] < x[t] < high[t]) == (turn == 0):
                     order[count], count = t, count + 1
         mend_sum(x, low, high, order[:count], lack)
 
@@ -189,36 +189,52 @@ class Outcome(NamedTuple):
 
 
 @entry
+def assess(
+    box: Box, at: Position, lengths: Array, state: State, groups: Array, levels: Array, tol: float
+) -> tuple[Outcome, float, float]:
+    """Certify a feasible position, and set its `state`, its survey and its `levels`.
+
+    Also return the largest violation, and the gap that `tol` allows.
+    """
+    (linear, low, high, group, totals), x = box, at.beta
+    gain = norm = reach = size = terms = swing = 0.0
+    for t in range(len(x)):
+        state.residual[t], room = linear[t] - at.f[t], high[t] - low[t] if x[t] else 0.0
+        gain, norm, size = gain + linear[t] * x[t], norm + x[t] * at.f[t], size + abs(x[t])
+        terms, swing = terms + abs(linear[t] * x[t]), swing + abs(linear[t]) * room
+        reach += (abs(x[t]) + room) * lengths[t]
+    (violation, gap), value = survey(state, groups, 0.0), gain - norm / 2
+    roundoff = 8 * EPSILON * (at.load[0] ** 0.5 * reach + 2 * terms) + EPSILON * swing
+    for g in range(len(totals)):
+        levels[g], lack = groups[g, LEVEL], totals[g]
+        for t in range(len(x)):
+            lack -= x[t] if group[t] == g else 0.0
+        roundoff += abs(lack) * (terms / (size + 1e-300) + abs(levels[g]))
+    goal = tol * smaller(abs(value), 50 * abs(norm))  # as in `BoxQP.stake`
+    excess = larger(gap / goal, (gap + roundoff) / (tol * abs(value))) if goal > 0 else np.inf
+    return Outcome(value, gap, roundoff, excess if np.isfinite(norm) else np.inf, 0.0, 0.0), violation, goal
+
+
+@entry
 def settle(matrix: Matrix, box: Box, at: Position, levels: Array, tol: float, budget: float) -> Outcome:
     """Move towards the optimum, for about so many nanoseconds, and set the groups' multipliers, `levels`."""
     linear, low, high, group, totals = box
     n, groups, is_free = len(linear), np.empty((len(totals) + 1, 4)), np.empty(len(linear), np.bool_)
     _stretch(at, box)
     state = State(at.beta.copy(), np.empty(n), low, high, np.zeros(n), group)
-    x, residual = state[:2]
     work = unpolished = steps = 0.0
     while True:
-        _restore(state, totals)
-        work += 2000 + n * (10 + move(matrix, at, x) / 6)
-        gain = norm = reach = size = terms = swing = 0.0
-        for t in range(n):
-            residual[t], is_free[t] = linear[t] - at.f[t], (low[t] < x[t]) & (x[t] < high[t])
-            gain, norm, size = gain + linear[t] * x[t], norm + x[t] * at.f[t], size + abs(x[t])
-            terms, swing = terms + abs(linear[t] * x[t]), swing + abs(linear[t]) * (high[t] - low[t]) * (x[t] != 0)
-            reach += (abs(x[t]) + high[t] - low[t]) * matrix.lengths[t] if x[t] else 0.0
-        (violation, gap), value = survey(state, groups, 0.0), gain - norm / 2
-        roundoff = 8 * EPSILON * (at.load[0] ** 0.5 * reach + 2 * terms) + EPSILON * swing
-        for g in range(len(totals)):
-            levels[g], lack = groups[g, LEVEL], totals[g]
-            for t in range(n):
-                lack -= x[t] if group[t] == g else 0.0
-            roundoff += abs(lack) * (terms / (size + 1e-300) + abs(levels[g]))
-        goal = tol * smaller(abs(value), 50 * abs(norm))  # as in `BoxQP.stake`
-        excess = larger(gap / goal, (gap + roundoff) / (tol * abs(value))) if goal > 0 else np.inf
+        restore(state.x, box)
+        work += 2000 + n * (10 + move(matrix, at, state.x) / 6)
+        (value, gap, roundoff, excess, _, _), violation, goal = assess(
+            box, at, matrix.lengths, state, groups, levels, tol
+        )
         if excess <= 1 or work > budget or not gap > roundoff:
             return Outcome(value, gap, roundoff, excess, steps, work)
         due = face_steps(groups[0, FREE], unpolished) if len(totals) == 1 else 0
         if due:
+            for t in range(n):
+                is_free[t] = (low[t] < state.x[t]) & (state.x[t] < high[t])
             taken = settle_face(matrix.K, state, _rows_where(is_free), due)
             work, unpolished, steps = work + face_work(groups[0, FREE], float(taken)), 0.0, steps + taken
             continue

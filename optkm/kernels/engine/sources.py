@@ -131,8 +131,12 @@ class Tiled(Source):
     def __reduce__(self) -> tuple[Any, ...]:
         return Tiled, (self.X, self.program, self.layout, self.cost)  # Panels depend on the processor.
 
+    @property
+    def supplies(self) -> bool:
+        return self.cost <= _WORTH_BATCHING
+
     def supply(self, index: Index, dtype: Any) -> tiles.Supply | None:
-        if self.cost > _WORTH_BATCHING:
+        if not self.supplies:
             return None
         X, panels = read_only(self.X), self.columns(self.X, index, dtype)
         scratch = empty_rows(self.layout, 1, dtype), self._registers(dtype), np.empty(len(self.layout.column), dtype)

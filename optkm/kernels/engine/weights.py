@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from optkm.arrays import Array, Index, read_only
+from optkm.arrays import Array, Index, read_only, support
 from optkm.compiled.jit import entry
 from optkm.compiled.threads import parallel_range
 
@@ -32,6 +32,30 @@ class Weights(NamedTuple):
     def of_matrix(cls, matrix: Array) -> Weights:
         outputs, rows = matrix.shape
         return cls(rows * np.arange(outputs + 1), np.tile(np.arange(rows), outputs), matrix.flatten())
+
+    @classmethod
+    def of_entries(cls, start: Index, row: Index, value: Array) -> Weights:
+        """From each output's entries in any order."""
+        order = (row + (row.max(initial=0) + 1) * cls(start, row, value).output).argsort(kind="stable")
+        return cls(start, row[order], value[order])
+
+    @property
+    def output(self) -> Index:
+        """That of each entry."""
+        return np.arange(self.outputs).repeat(self.start[1:] - self.start[:-1])
+
+    def take(self, outputs: Index) -> Weights:
+        counts = self.start[outputs + 1] - self.start[outputs]
+        start = np.append(0, counts.cumsum())
+        entries = np.arange(start[-1]) + (self.start[outputs] - start[:-1]).repeat(counts)
+        return Weights(start, self.row[entries], self.value[entries])
+
+    def compact(self) -> tuple[Index, Weights]:
+        """The rows that have a weight, and the weights of these alone."""
+        place = np.bincount(self.row)
+        used = support(place)
+        place[used] = np.arange(len(used))
+        return used, Weights(self.start, place[self.row], self.value)
 
     def matrix(self, rows: int) -> Any:
         """As a dense array if that multiplies faster, and else as a sparse one. Both slice quickly by rows."""
