@@ -21,6 +21,7 @@ from optkm.solvers.working_set import FREE, State, in_play, push_outward, survey
 # These are on a broad plateau: halving or doubling any of them changes a typical fit by a tenth or less.
 _SMALLEST, _LARGEST = 512, 4096  # variables in a working set
 _ROOM = 1.5  # the size of a working set, over the number of free variables
+_IDLE = 2.5  # the most that a working set may be, over the number of variables that the last one moved
 _KEPT = 0.4  # the most of a working set that is carried over
 _WHOLE = 2500  # variables in play that are worked on all at once, with their rows computed when needed
 _REDUCTION = 0.08  # of the violation in a working set, before the next one is chosen
@@ -44,6 +45,7 @@ class Descent:
         self.violation, self.gap = survey(self._state, self._groups, self._lean)
         self._whole: tuple[Block, Supply | None] | None = None
         self._room = Room()
+        self._scatter = 0.0
         self._points = qp.gram.index
         self._origin = x.copy(), self._state.residual.copy()
         has_faces = qp.convex and len(qp.totals) == 1 and not (qp.group.any() or qp.curvature.any())
@@ -65,6 +67,7 @@ class Descent:
         factored = isinstance(source := gram.shared.source, Factored)
         smallest, whole = (0.6 * _SMALLEST, 0) if factored else (_SMALLEST, _WHOLE * max(1, source.cost / 3))
         size, began = int(min(max(_ROOM * free, smallest), _LARGEST, affordable)), self.run.iterations
+        some = min(size, max(int(smallest), int(_IDLE * len(self._recent))))
         # A whole block makes each step longer, but computes no kernel value twice. That pays sooner for a dear kernel.
         if not self._whole and len(gram) <= min(max(2 * size, whole), affordable):
             self._whole = (block := Block.of(gram, dtype, self._room)), supply_of(gram, dtype)
@@ -76,7 +79,7 @@ class Descent:
         if self._whole:
             self._improve(*self._whole, gram, state, self._groups, 1e-6 * self.violation, 0.8 * self.tol)
         else:
-            self._improve_some(size, dtype)
+            self._improve_some(some, dtype)
         if dtype is np.float64:
             gram.shared.kernel.finite(state.residual)
         elif not np.isfinite(state.residual).all():  # float32 has overflowed
@@ -110,7 +113,8 @@ class Descent:
         chosen = np.zeros(len(self._gram), bool)
         kept = self._recent[self._state.take(self._recent).free()][: int(_KEPT * size)]
         chosen[kept] = True
-        chosen[violators(self._state, self._groups, chosen, size - len(kept), scattered=True)] = True
+        self._scatter += 0.41421356  # A residual that stays the same must not be passed over again and again.
+        chosen[violators(self._state, self._groups, chosen, size - len(kept), scatter=self._scatter)] = True
         return chosen.nonzero()[0]
 
     def _improve_some(self, size: int, dtype: Any) -> None:
@@ -151,5 +155,5 @@ class Descent:
             survey(state, groups, self._lean)
             present = block.slot[:-1] >= 0
             present[missing] = True
-            likely = violators(state, groups, present, max(32, int(block.used[0]) // 3), scattered=False)
+            likely = violators(state, groups, present, max(32, int(block.used[0]) // 3))
             block.fetch(gram, np.sort(np.append(likely, missing)))

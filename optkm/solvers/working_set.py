@@ -99,13 +99,13 @@ def in_play(state: State, groups: Array, margin: float) -> Array:
     return mask
 
 
-def violators(state: State, groups: Array, passed_over: Array, count: int, *, scattered: bool) -> Index:
+def violators(state: State, groups: Array, passed_over: Array, count: int, *, scatter: float = 0.0) -> Index:
     """At most `count` variables that want to move, or nearly do, half up and half down, apart from those `passed_over`.
 
-    The worst violators tend to be neighbours, which one step satisfies together. A `scattered` choice takes any
-    violator as soon as another, and several times as many of them then end up moving.
+    The worst violators tend to be neighbours, which one step satisfies together. A `scatter` other than 0 seeds
+    a choice that takes any violator as soon as another, and several times as many of them then end up moving.
     """
-    scores, chosen = _scores(state, groups, passed_over, scattered), []
+    scores, chosen = _scores(state, groups, passed_over, scatter), []
     for side in scores:
         quota = min(count // 2, len(side) - 1)
         best = side.argpartition(quota)[:quota]
@@ -114,7 +114,7 @@ def violators(state: State, groups: Array, passed_over: Array, count: int, *, sc
 
 
 @entry
-def _scores(state: State, groups: Array, passed_over: Array, scattered: bool) -> Array:
+def _scores(state: State, groups: Array, passed_over: Array, scatter: float) -> Array:
     """The rank of each variable as a riser or as a faller, lowest first."""
     x, residual, low, high, _, group = state
     scores = np.empty((2, len(x)))
@@ -123,8 +123,8 @@ def _scores(state: State, groups: Array, passed_over: Array, scattered: bool) ->
         slope, rises, falls = r - groups[g, LEVEL], x[t] < high[t], x[t] > low[t]
         upward = rises & ((slope > 0) | ~falls)
         urge = slope if upward else -slope
-        blur = t * 0.6180339887498949 + r * 1e4
-        urge = (1.0 if scattered else urge) * (blur - np.floor(blur)) if urge > 0 else urge
+        blur = t * 0.6180339887498949 + r * 1e4 + scatter
+        urge = (1.0 if scatter else urge) * (blur - np.floor(blur)) if urge > 0 else urge
         # The worst pair of each group comes first, which guarantees progress.
         score = -np.inf if r == groups[g, TOP if upward else BOTTOM] else -urge
         scores[0, t] = score if upward & ~passed_over[t] else np.inf
