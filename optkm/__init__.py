@@ -1,7 +1,7 @@
 """Kernel machines: declared once, solved fast, and certified."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from optkm import datasets, kernels, losses, problems, weighting
 from optkm.estimators import (
@@ -23,6 +23,11 @@ from optkm.estimators import (
 from optkm.resources import using
 from optkm.solvers import Solution, cross_check, solve
 from optkm.weighting import ReliefF
+
+if TYPE_CHECKING:
+    from optkm import experiments as experiments
+    from optkm import testing as testing
+    from optkm.search import GridSearchCV, leave_one_out, regularization_path
 
 __all__ = [
     "LSSVC",
@@ -56,9 +61,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Searches and experiments are imported when they are first used, so that a plain fit does not wait for them."""
-    if name == "experiments":
-        return import_module("optkm.experiments")
+    """Searches, experiments and checks are imported on first use, so that a plain fit does not wait for them."""
+    if name in ("experiments", "testing"):
+        return import_module(f"optkm.{name}")
     if name in ("GridSearchCV", "leave_one_out", "regularization_path"):
         return getattr(import_module("optkm.search"), name)
     raise AttributeError(f"module 'optkm' has no attribute {name!r}")

@@ -1,8 +1,13 @@
 """Hypothesis strategies, and ready checks for your own kernel, loss, problem or solver.
 
 Each `check_*` tries many small inputs, and fails with the smallest that it can find. Each `assert_*` is the same check
-on one input, for use in a property test of your own. They need Hypothesis: `pip install "optkm[testing]"`.
+on one input, for use in a property test of your own. They need Hypothesis.
 """
+
+try:
+    import hypothesis  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError("optkm.testing needs Hypothesis; run: pip install hypothesis", name=error.name) from error
 
 from optkm.testing.checks import check_kernel, check_loss, check_problem, check_solver
 from optkm.testing.properties import assert_valid_kernel, assert_valid_loss, assert_valid_problem, assert_weak_duality

@@ -1,4 +1,4 @@
-"""Figures. Each function draws on `ax`, or on a new figure, and returns the axes. They need `optkm[plots]`."""
+"""Figures. Each function draws on `ax`, or on a new figure, and returns the axes. They need matplotlib."""
 
 from optkm.experiments.plots.curves import gap_against_time, gram_spectrum, kernel_profiles, smoothing_functions
 from optkm.experiments.plots.diagram import critical_difference

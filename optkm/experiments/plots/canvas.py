@@ -10,7 +10,7 @@ try:
     import matplotlib.pyplot as plt
     from matplotlib.axes import Axes
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("figures need matplotlib: pip install 'optkm[plots]'", name="matplotlib") from error
+    raise ModuleNotFoundError("figures need matplotlib; run: pip install matplotlib", name=error.name) from error
 
 __all__ = ["Axes", "axes", "by_name", "literal", "stroke", "unwrapped"]
 
