@@ -67,3 +67,7 @@ def __getattr__(name: str) -> Any:
     if name in ("GridSearchCV", "leave_one_out", "regularization_path"):
         return getattr(import_module("optkm.search"), name)
     raise AttributeError(f"module 'optkm' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list({*globals(), *__all__, "experiments"})

@@ -46,6 +46,19 @@ def test_a_wrong_derivative_is_caught():
         testing.check_loss(Steep())
 
 
+def test_convex_pieces_that_are_not_the_intended_loss_are_caught():
+    testing.check_loss(Pinball(0.3), lambda r: max(r, -0.3 * r))
+    with pytest.raises(AssertionError, match="differs from the formula"):
+        testing.check_loss(Pinball(0.3), lambda r: max(0.3 * r, -r))
+
+
+def test_a_check_says_what_it_takes():
+    with pytest.raises(TypeError, match="loss object"):
+        testing.check_loss(Hinge)
+    with pytest.raises(TypeError, match="assert_valid_problem"):
+        testing.check_problem(KernelRisk([[0.0], [1.0]], [0, 1], Hinge()))
+
+
 def test_a_wrong_dual_is_caught():
     class WrongBox(KernelRisk):
         def lower(self):

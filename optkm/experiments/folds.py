@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold, check_cv
-from sklearn.utils import indexable
+from sklearn.utils import Bunch, indexable
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import _num_samples
 
@@ -35,7 +35,8 @@ class Fold(NamedTuple):
 
 def as_dataset(given: Any) -> Dataset:
     if not (isinstance(given, tuple | list) and len(given) in (2, 3)):
-        raise ValueError(f"it must be (X, y) or (X, y, groups), not this {type(given).__name__}")
+        advice = "; load it with return_X_y=True" * isinstance(given, Bunch)
+        raise ValueError(f"it must be (X, y) or (X, y, groups), not this {type(given).__name__}{advice}")
     return Dataset(*indexable(*given))
 
 

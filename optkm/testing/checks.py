@@ -8,9 +8,11 @@ from typing import Any
 from hypothesis import HealthCheck, Phase, given, reject, settings
 from hypothesis import strategies as st
 from hypothesis.errors import FailedHealthCheck, Unsatisfiable
+from numpy.testing import assert_allclose
 
 from optkm.arrays import Array
 from optkm.kernels.given import as_kernel
+from optkm.losses import Loss
 from optkm.problems import Problem
 from optkm.solvers import Solver, cross_check
 from optkm.solvers.solve import as_solver
@@ -46,12 +48,20 @@ def check_kernel(kernel: Any, X: Any = points(), *, psd: bool | None = True, exa
     _search(kernel_is_valid, examples, kernel=kernel, X=X)
 
 
-def check_loss(loss: Any, *, examples: int = 200) -> None:
-    """Check a loss, or a strategy for losses, by `assert_valid_loss`, at one place and at every knot."""
+def check_loss(loss: Any, formula: Callable[[float], Any] | None = None, *, examples: int = 200) -> None:
+    """Check a loss, or a strategy for losses, by `assert_valid_loss`, at one place and at every knot.
+
+    With `formula`, a function of one number r, the loss must also equal that. It finds pieces that are copied wrongly.
+    """
 
     def loss_is_valid(loss: Any, r: float) -> None:
+        if not isinstance(loss, Loss):
+            raise TypeError(f"loss must be a loss object, such as Hinge() or Piecewise(...), not {loss!r}")
         for place in r, *loss.pieces.edges[1:-1].tolist():
             assert_valid_loss(loss, place)
+            if formula is not None:
+                message = f"{loss!r} differs from the formula at r = {place}"
+                assert_allclose(loss(place), formula(place), 1e-9, 1e-12, err_msg=message)
 
     _search(loss_is_valid, examples, loss=loss, r=st.integers(-640, 640).map(lambda k: k / 64))
 
@@ -60,6 +70,11 @@ def check_problem(
     declare: Callable[..., Problem], data: Any = classification_data(), *, tol: float = 1e-6, examples: int = 30
 ) -> None:
     """Check the problems `declare(X, y)` by `assert_valid_problem`. Pass `regression_data()` for real targets."""
+    if not callable(declare):
+        raise TypeError(
+            f"declare must be a function (X, y) that returns a problem, not {declare!r}; "
+            "to check one problem, use assert_valid_problem"
+        )
 
     def problem_is_valid(data: tuple[Array, ...]) -> None:
         assert_valid_problem(declare(*data), tol=tol)
