@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= data
 
-.PHONY: check test lint bench clean
+.PHONY: check test lint docs bench clean
 
 check: .venv/installed  ## solve each built-in model by every solver
 	$(BIN)/optkm check --solvers solvers
@@ -16,6 +16,9 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/installed  ## build the manual in site/; any warning is an error
+	$(BIN)/mkdocs build --strict
+
 bench: .venv/installed  ## all suites, or those in SUITES, on the data sets in the folder DATA
 	$(BIN)/pip install --quiet --editable '.[peers]'
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/run.py --data '$(DATA)' $(SUITES)
@@ -25,5 +28,5 @@ clean:  ## Numba does not notice when a compiled function's callee changes in an
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[dev,docs]'
 	touch $@
