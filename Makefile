@@ -17,7 +17,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 docs: .venv/installed  ## build the manual in site/; any warning is an error
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 bench: .venv/installed  ## all suites, or those in SUITES, on the data sets in the folder DATA
 	$(BIN)/pip install --quiet --editable '.[peers]'

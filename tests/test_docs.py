@@ -43,8 +43,9 @@ def _leave_nothing_behind(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_examples_run_and_print_what_the_page_shows(page, capsys):
     script = "\n".join(blocks(page, "python"))
+    Path("example.py").write_text(script, "utf-8")  # Tracebacks and Hypothesis read the source.
     with local_cluster() if "Client()" in script else nullcontext():
-        exec(compile(script, page, "exec"), {"__name__": __name__})
+        exec(compile(script, Path("example.py").resolve(), "exec"), {"__name__": __name__})
     printed = capsys.readouterr().out
     for shown in blocks(page, "output"):
         assert shown in printed

@@ -3,29 +3,29 @@
 import re
 from typing import Any
 
-from latex2mathml.converter import convert
 from markdown import Extension, Markdown
 from markdown.inlinepatterns import InlineProcessor
 from markdown.preprocessors import Preprocessor
+from math_core import LatexError, LatexToMathML
 from mkdocs.exceptions import PluginError
 
 
-def mathml(latex: str, display: str) -> str:
-    markup = convert(latex, display=display)
-    if unknown := re.search(r"\\[a-zA-Z]+", markup):  # The converter would print it as it is.
-        raise PluginError(f"{unknown[0]} cannot be rendered, in the formula {latex}")
-    return markup
+def mathml(latex: str, *, displayed: bool) -> str:
+    try:
+        return LatexToMathML().convert_with_local_state(latex, displaystyle=displayed)
+    except LatexError as error:
+        raise PluginError(f"the formula {latex} cannot be rendered: {error}") from error
 
 
 class Inline(InlineProcessor):
     def handleMatch(self, match: re.Match[str], data: str) -> tuple[str, int, int]:
-        return self.md.htmlStash.store(mathml(match[1], "inline")), *match.span()
+        return self.md.htmlStash.store(mathml(match[1], displayed=False)), *match.span()
 
 
 class Displayed(Preprocessor):
     def run(self, lines: list[str]) -> list[str]:
         def stored(match: re.Match[str]) -> str:
-            return self.md.htmlStash.store(f'<div class="formula">{mathml(match[1], "block")}</div>')
+            return self.md.htmlStash.store(f'<div class="formula">{mathml(match[1], displayed=True)}</div>')
 
         return re.sub(r"(?ms)^```math\n(.*?)^```$", stored, "\n".join(lines)).split("\n")
 

@@ -37,7 +37,7 @@ def picture() -> Figure:
         solve.scatter(*X[y == label].T, 10, colour, marker=marker, linewidths=0)
     solve.set(title="Solve its derived dual", xticks=[], yticks=[])
 
-    limits = np.unique(np.geomspace(10, 200, 30).astype(int)).tolist()
+    limits = range(10, 125, 5)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         stopped = [optkm.solve(problem, "smo", max_iter=limit) for limit in limits]
     lower, upper = np.transpose([(solution.lower, solution.upper) for solution in stopped])

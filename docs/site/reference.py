@@ -3,6 +3,7 @@
 import inspect
 import re
 from dataclasses import is_dataclass
+from enum import Enum
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -44,10 +45,11 @@ def listed_bases(thing: Any) -> list[type]:
 
 
 def members(thing: Any) -> list[str]:
-    """The public members, but for those that are shown under a base."""
+    """The documented methods and properties, but for those that are shown under a base."""
     shown = {owner for base in listed_bases(thing) for owner in base.__mro__}
     owners = [owner for owner in [thing, *bases(thing)] if owner not in shown]
-    return list(dict.fromkeys(name for owner in owners for name in vars(owner) if name[0] != "_"))
+    found = {name: member for owner in reversed(owners) for name, member in vars(owner).items() if name[0] != "_"}
+    return [name for name, member in found.items() if hasattr(member, "__get__") and member.__doc__]
 
 
 def on_files(files: Files, config: Any) -> None:
@@ -62,7 +64,7 @@ def as_markdown(docstring: str) -> str:
     """Sections of `name : meaning` lines, which have no types as NumPy's would, become definition lists."""
 
     def section(match: re.Match[str]) -> str:
-        entries = re.findall(r"(?m)^(\S.*?) : (.*(?:\n .*)*)", match[2])
+        entries = re.findall(r"(?m)^(\S.*?)(?: : |$)(.*(?:\n .*)*)", match[2])
         terms = (f"`{names.replace(', ', '`, `')}`\n:   {' '.join(meaning.split())}\n" for names, meaning in entries)
         return "\n".join([f"**{match[1]}**\n", *terms])
 
@@ -85,7 +87,8 @@ class Describe(griffe.Extension):
             if is_dataclass(thing) or issubclass(thing, tuple):
                 parameters = [griffe.Parameter("self", kind=griffe.ParameterKind.positional_or_keyword)]
                 for name, parameter in inspect.signature(thing).parameters.items():
-                    default = None if parameter.default is parameter.empty else repr(parameter.default)
+                    value = parameter.default.value if isinstance(parameter.default, Enum) else parameter.default
+                    default = None if value is parameter.empty else repr(value)
                     kind = griffe.ParameterKind[parameter.kind.name.lower()]
                     parameters.append(griffe.Parameter(name, kind=kind, default=default))
                 described.set_member("__init__", griffe.Function("__init__", parameters=griffe.Parameters(*parameters)))
