@@ -27,7 +27,9 @@ from optkm.weighting import ReliefF
 if TYPE_CHECKING:
     from optkm import experiments as experiments
     from optkm import testing as testing
-    from optkm.search import GridSearchCV, leave_one_out, regularization_path
+    from optkm.search.grid import GridSearchCV
+    from optkm.search.leave_one_out import leave_one_out
+    from optkm.search.path import regularization_path
 
 __all__ = [
     "LSSVC",

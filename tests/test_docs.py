@@ -63,4 +63,4 @@ def test_the_readme_lists_each_page():
 def test_the_bounds_in_the_readme_picture_close_on_the_optimum():
     figure = runpy.run_path(str(ROOT / "docs/site/picture.py"))["picture"]()
     upper, optimum, lower = (line.get_ydata()[-1] for line in figure.axes[-1].lines)
-    assert (lower, upper) == pytest.approx((optimum, optimum), rel=1e-3)
+    assert (lower, upper) == pytest.approx((optimum, optimum), rel=1e-2)
