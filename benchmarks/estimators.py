@@ -37,10 +37,13 @@ def true_gap(peer: Any, ours: Any, X: Any, y: np.ndarray) -> float:
     return max(gaps)
 
 
-def ratios(times: dict[str, float]) -> Row:
-    """Each peer's time over ours. oneDAL counts with the faster of its precisions."""
-    peers = {"scikit-learn": times.get("scikit-learn"), "oneDAL": min(times.get(key, inf) for key in ("f64", "f32"))}
-    return {f"vs {peer}": seconds / times["ours"] for peer, seconds in peers.items() if seconds not in (None, inf)}
+def ratios(times: dict[str, float], apart: bool = False) -> Row:
+    """Each peer's time over ours. Unless they are kept `apart`, oneDAL counts with the faster of its precisions."""
+    row: Row = {}
+    for key in [key for key in PEERS if key in times]:
+        column = "vs scikit-learn" if key == "scikit-learn" else "vs oneDAL" + f" {key}" * apart
+        row[column] = min(row.get(column, inf), times[key] / times["ours"])
+    return row
 
 
 def compare(
@@ -72,9 +75,8 @@ def svc(folder: Path) -> None:
             row, models = compare("SVC", X, y, C=C)
             del models["scikit-learn"]
             times = race({key: partial(model.decision_function, Z[:10_000]) for key, (model, Z) in models.items()})
-            each = {f"vs oneDAL {key}": times[key] / times["ours"] for key in ("f64", "f32")}
             fits.append(case | row)
-            predictions.append(case | {"our s": times["ours"]} | each)
+            predictions.append(case | {"our s": times["ours"]} | ratios(times, apart=True))
     show("SVC.fit", fits)
     show("SVC.decision_function, on up to 10,000 rows", predictions)
 

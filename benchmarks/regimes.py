@@ -1,12 +1,22 @@
 """One thing varied at a time, far from the cases of `estimators`, on made-up data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from estimators import compare, ratios
 from harness import Row, race, show, synthetic
+from sklearn import svm
+from sklearn.decomposition import KernelPCA
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
+
+import optkm
+from optkm.kernels import RBF
+from optkm.problems import SVMDual
 
 _USUAL = {"model": "SVC", "n": 2000, "d": 20, "classes": 2}
 
@@ -38,7 +48,7 @@ def measure(model: str, n: int, d: int, classes: int, **settings: object) -> tup
         X, settings["peers"] = rbf_kernel(X), ("scikit-learn",)
     fit, models = compare(model, X, y, **settings)
     many, one = (race({key: partial(m.predict, Z[:rows]) for key, (m, Z) in models.items()}) for rows in (2000, 1))
-    return fit, *({"our s": times["ours"]} | ratios(times) for times in (many, one))
+    return fit, *({"our s": times["ours"]} | ratios(times, apart=True) for times in (many, one))
 
 
 def regimes(_: Path) -> None:
@@ -50,3 +60,34 @@ def regimes(_: Path) -> None:
         ("fit", "predict, up to 2000 rows", "predict, one row"), zip(*rows, strict=True), strict=True
     ):
         show(f"Regimes: {title}", [{"case": name} | row for name, row in zip(names, part, strict=True)])
+
+
+def _contests(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[str, Callable[[], Any], Callable[[], Any]]]:
+    """Each other feature that has a peer in scikit-learn: its name, our call, and the peer's."""
+    gamma, grid = 1 / X.shape[1], {"C": [0.3, 1, 3, 10]}
+    yield "solve(SVMDual)", lambda: optkm.solve(SVMDual(X, y)), partial(svm.SVC(gamma=gamma, cache_size=8000).fit, X, y)
+    yield "RBF()(X)", partial(RBF(), X), partial(rbf_kernel, X)
+    for ours, peer, method in (
+        (optkm.LSSVC(gamma=gamma), KernelRidge(kernel="rbf"), "predict"),
+        (optkm.KernelPCA(5, kernel="rbf"), KernelPCA(5, kernel="rbf"), "transform"),
+        (optkm.SmoothSVC(), svm.LinearSVC(), "predict"),
+    ):
+        name = type(ours).__name__
+        yield f"{name}.fit", partial(ours.fit, X, y), partial(peer.fit, X, y)
+        yield f"{name}.{method}", *(partial(getattr(model, method), X) for model in (ours, peer))
+        yield f"{name}.{method}, one row", *(partial(getattr(model, method), X[:1]) for model in (ours, peer))
+    for name in "SVC", "SVR":
+        peer = GridSearchCV(getattr(svm, name)(cache_size=2000), grid, n_jobs=2 if len(X) > 100 else None)
+        ours = optkm.GridSearchCV(getattr(optkm, name)(), grid)
+        yield f"GridSearchCV({name}).fit", partial(ours.fit, X, y), partial(peer.fit, X, y)
+
+
+def features(_: Path) -> None:
+    """Both sides keep their default tolerances."""
+    rows = []
+    for n, d in (50, 2), (50, 500), (400, 20), (1000, 1000), (5000, 5), (5000, 50):
+        for name, ours, peer in _contests(*synthetic(n, d)):
+            ours(), peer()
+            times = race({"ours": ours, "scikit-learn": peer})
+            rows.append({"work": name, "n": n, "d": d, "our s": times["ours"]} | ratios(times))
+    show("Other features, from 50 x 2 to 5000 x 50", sorted(rows, key=lambda row: row["work"]))

@@ -13,7 +13,7 @@ from harness import TABLE
 from llvmlite import binding
 from mixtures import mixtures, mkl, pca, relief
 from numba import config
-from regimes import regimes
+from regimes import features, regimes
 from scale import large, limit, linear, sparse_input
 from search import loo, search
 from startup import startup
@@ -23,7 +23,7 @@ from tabulate import tabulate
 SUITES = {
     suite.__name__: suite
     for group in (
-        (svc, others, regimes, linear, sparse_input, large, limit),
+        (svc, others, regimes, features, linear, sparse_input, large, limit),
         (gram, solve, parts, mkl, mixtures, relief, pca),
         (qsmpm, qssvm, smooth, kernel_smooth, search, loo, startup),
     )
