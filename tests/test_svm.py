@@ -193,3 +193,11 @@ def test_a_model_too_large_for_cvxpy_is_refused_at_once():
     problem = SVMDual(np.arange(300_000.0)[:, None], np.arange(300_000) % 2)
     with pytest.raises(SolverError, match="GB of memory"):
         solve(problem, "clarabel")
+
+
+def test_working_sets_reach_every_variable_when_residuals_stay_the_same():
+    """With K near I, a variable's residual hardly changes until it is chosen, so it cannot seed the choice."""
+    n, rng = 9000, np.random.default_rng(0)
+    X, y = rng.standard_normal((n, 12)), rng.random(n) < 0.475
+    solution = solve(SVMDual(X, y, RBF(4.0)), "smo", tol=1e-4)
+    assert (solution.status, len(solution.history) < 150) == ("optimal", True)

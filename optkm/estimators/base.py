@@ -33,6 +33,7 @@ from optkm.solvers import Solution, Solver, Status
 from optkm.solvers.native import Native
 from optkm.solvers.solve import as_solver, attempt, checked_run
 
+_WORTH_A_START = 250  # samples in a task; smaller ones are solved faster together, from nothing
 _WORTH_THREADS = 400  # samples in a task; smaller ones spend their time in Python, where threads only queue
 
 
@@ -229,7 +230,7 @@ class Estimator(_Fields, ABC):
             return solution, problem.function(solution)
 
         native = isinstance(self._solver(first), Native)
-        plain = native and unlimited and not (resumes or loan or self.verbose)
+        plain = native and unlimited and not (resumes or self.verbose or (loan and max(sizes) > _WORTH_A_START))
         together = self._solve_together(tasks, sizes, first) if plain else None
         numbers = together.left.tolist() if together else range(len(tasks))
         threaded = numbers and max(sizes) >= _WORTH_THREADS and first.concurrent and native

@@ -75,7 +75,7 @@ class Eigenproblem:
                 projected[:end, new] = projected[new, :end].T
             yield V, image[:, :end], projected[:end, :end]
 
-    def search(self, apart_from: Array, level: float) -> tuple[float, float]:
+    def search(self, apart_from: Array, level: float, depth: int) -> tuple[float, float]:
         """Bracket the largest eigenvalue at right angles to some vectors, until it is clear how it compares to a level.
 
         The upper end fails with a probability below 1e-9, by the bound in *Estimating the Largest Eigenvalue by the
@@ -84,7 +84,7 @@ class Eigenproblem:
         start, noise = np.random.default_rng(1).standard_normal((len(self), 8)), self.rough_noise
         dtype, noise = (np.float32, noise) if noise < 1e-4 * level else (np.float64, 0.0)
         reach, found, likely = np.log(1.648 * len(self) ** 0.5 / 1e-9 ** (1 / 8)), -np.inf, np.inf
-        for steps, (_, _, projected) in enumerate(self.krylov(start, apart_from, 40, dtype), 1):
+        for steps, (_, _, projected) in enumerate(self.krylov(start, apart_from, depth, dtype), 1):
             least, found = np.linalg.eigvalsh(projected)[[0, -1]]
             if (shortfall := (reach / (2 * steps - 1)) ** 2) < 1:
                 likely = found + (found - min(least, 0)) * shortfall / (1 - shortfall) + noise

@@ -19,6 +19,7 @@ from optkm.kernels.engine.factor import Factor
 from optkm.kernels.engine.factoring import WIDEST
 from optkm.kernels.engine.placement import placed
 from optkm.kernels.engine.sources import Called, Factored, Source, Stored, Tiled
+from optkm.kernels.engine.staged import Staged
 from optkm.kernels.engine.tracing import Op
 from optkm.kernels.engine.weights import Weights
 from optkm.kernels.given import Precomputed
@@ -48,6 +49,11 @@ class Shared:
     source: Source
     diagonal: Array
     megabytes: float
+
+    @property
+    def held(self) -> bool:
+        """Whether the whole matrix is in memory."""
+        return isinstance(self.source, Cached) and self.source.complete
 
     @cached_property
     def width(self) -> int:
@@ -84,6 +90,11 @@ def factored(kernel: Kernel, X: Any, source: Source) -> Factored | None:
         return None
     blocks = source_of(lambda pairs: pairs.dot(), F) if own else source
     return Factored(F, blocks, F if own else X, blocks.cost)
+
+
+def _needs_all(kernel: Kernel, X: Any, source: Source) -> bool:
+    """Whether all values will be needed to judge definiteness, or come far cheaper together than a few rows at a time."""
+    return isinstance(source, Staged) or not kernel.is_psd(X.shape[1])
 
 
 class Fit(NamedTuple):
@@ -136,7 +147,7 @@ class Gram:
             source = Cached.of_matrix(source, X, X)
         elif lender and source.cost > WORTH_STORING and capacity == n:
             source = Cached.of_matrix(source, X, lender(kernel))
-        elif source.cost > WORTH_STORING and capacity == n <= EXACT_LIMIT and not kernel.is_psd(X.shape[1]):
+        elif source.cost > WORTH_STORING and capacity == n <= EXACT_LIMIT and _needs_all(kernel, X, source):
             source = Cached.of_matrix(source, X, block_of(source, n, X, symmetric=not isinstance(source, Called)))
         elif placed(source, n * n) is not source:
             pass  # A GPU computes values faster than memory delivers them.

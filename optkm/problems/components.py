@@ -23,7 +23,7 @@ from optkm.problems.certificate import FEASIBLE, Certificate
 from optkm.problems.formulation import Formulation
 from optkm.problems.space import KernelSpace
 
-_ALWAYS_DENSE, _LARGEST_DENSE = 500, 5000  # samples for a dense eigenvalue solve: as the first resort, and as the last
+_ALWAYS_DENSE, _SOON_DENSE, _LARGEST_DENSE = 500, 1500, 5000  # samples for a dense test: at once, soon, and at last
 
 
 class PrincipalComponents(Problem):
@@ -81,10 +81,12 @@ class PrincipalComponents(Problem):
         if not useful.all():
             V, T = V[:, useful], T[np.ix_(useful, useful)]
             residual = image[:, useful] - V @ T
-        squares, axes = np.linalg.eigh(residual.T @ residual)
-        R = np.sqrt(np.maximum(squares, 0))[:, None] * axes.T
-        ceiling, evidence = self._ceiling(V, T, R) if len(T) < len(V) else (-abs(T).sum(), Convexity.PROVED)
-        upper = float(np.linalg.eigvalsh(np.block([[T, R.T], [R, ceiling * np.eye(len(T))]]))[-r:].sum())
+        evidence = Convexity.PROVED
+        if len(T) < len(V):
+            squares, axes = np.linalg.eigh(residual.T @ residual)
+            ceiling, evidence = self._ceiling(V, T, R := np.sqrt(np.maximum(squares, 0))[:, None] * axes.T)
+            raised = np.block([[T, R.T], [R, ceiling * np.eye(len(T))]])
+        upper = float(np.linalg.eigvalsh(raised if len(T) < len(V) else T)[-r:].sum())
         roundoff = math.sqrt(r) * self._noise + len(T) * infeasibility * abs(value)
         if max(abs(value), abs(upper)) <= roundoff and np.ptp(self.gram.rows(np.zeros(1, np.intp))) <= self._noise:
             return Certificate(0.0, 0.0, 0.0)  # All points are the same.
@@ -94,7 +96,7 @@ class PrincipalComponents(Problem):
     def _moments(self) -> tuple[float, Array]:
         """A bound on ‖K_c‖², and the mean of each row of K."""
         kernel, share = self.gram.shared.kernel, np.full(n := len(self.gram), 1 / n)
-        if isinstance(kernel, Precomputed):
+        if self.gram.shared.held or n <= _ALWAYS_DENSE / 2:
             means, squares = self.gram @ share, np.linalg.norm(self.gram.toarray()) ** 2
         elif 0 < self.gram.shared.width**2 < 50 * n and (factor := self.gram.factor) is not None:
             means, squares = self.gram @ share, np.linalg.norm(factor.squares(np.ones(n))) ** 2
@@ -113,12 +115,16 @@ class PrincipalComponents(Problem):
         if ceiling <= max(0.99 * level, self._noise):
             return ceiling, Convexity.PROVED
         if n > max(_ALWAYS_DENSE, 2 * len(T)):
-            found, likely = self._form.search(V, level)
+            found, likely = self._form.search(V, level, 40 if n > _SOON_DENSE else 8)
             if likely < level or found > wanted + self._noise or n > _LARGEST_DENSE:
                 return min(likely, ceiling), Convexity.TESTED
         D = self._form.toarray()
         D -= V @ (V.T @ D)
         D -= (D @ V + V * (abs(T).sum() + self._noise)) @ V.T  # V's own eigenvalues go far below the others.
+        shifted = np.negative(D).T
+        shifted.flat[:: n + 1] += level - self._noise
+        if not linalg.lapack.dpotrf(shifted, lower=True, clean=False, overwrite_a=True)[1]:  # This is far quicker.
+            return level, Convexity.MEASURED
         return float(linalg.eigvalsh(D, overwrite_a=True)[-1]), Convexity.MEASURED
 
     # Using a point.

@@ -12,7 +12,6 @@ from optkm.compiled.jit import entry, inlined
 from optkm.compiled.lanes import WIDE, Room
 from optkm.compiled.threads import parallel_range, stop_if_abandoned
 from optkm.kernels.block import Block
-from optkm.kernels.engine.cache import Cached
 from optkm.kernels.engine.sources import Factored
 from optkm.kernels.gram import WORTH_STORING, Gram, Shared
 from optkm.solvers.multipliers import expected_work
@@ -72,8 +71,9 @@ def takes(shared: Shared, sizes: Sequence[int], copies: int) -> bool:
     """Whether a batch is faster, although it computes the whole Gram matrix, for QPs on `copies` of so many points."""
     n, cost = len(shared.diagonal), shared.source.cost
     fits = n <= _STORED and 8 * n**2 + 12 * (copies * max(sizes)) ** 2 <= shared.megabytes * 2**20
-    held = isinstance(shared.source, Cached) and shared.source.complete
-    pays = (copies * n) ** 2 * min(cost, 2) / 2 < _CHEAP * len(sizes) or (cost > copies**3 * WORTH_STORING and not held)
+    pays = (copies * n) ** 2 * min(cost, 2) / 2 < _CHEAP * len(sizes) or (
+        cost > copies**3 * WORTH_STORING and not shared.held
+    )
     return fits and pays and fits_float32(shared)
 
 

@@ -48,7 +48,7 @@ def solve_in_lockstep(shared: Shared, batch: Batch, segments: Sequence[Segment],
     steps, sizes, room = np.zeros(len(out.levels)), np.diff(batch.start), Room()
 
     def improve(k: int) -> None:
-        part, box = part_of.py_func(batch, k)
+        part, box = part_of.py_func(batch, k)  # type: ignore[attr-defined]
         state = State(out.x[part], box.linear - out.f[part], box.low, box.high, np.zeros(sizes[k]), box.group)
         gram, groups = Gram(shared, batch.rows[part]), np.empty((len(box.totals) + 1, 4))
         block = Block.of(gram, np.float32, room)

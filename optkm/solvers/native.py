@@ -79,7 +79,7 @@ class Native:
 
     def _box_points(self, qp: BoxQP, start: Array | None, run: Run) -> Iterator[Array]:
         ranks = affordable_ranks(len(qp), qp.gram.shared.megabytes) if qp.convex else iter(())
-        if self.newton_first and (hessian := Hessian.first(qp, ranks)):
+        if self.newton_first and (hessian := Hessian.first(qp, (rank for rank in ranks if _worth_trying(qp, rank)))):
             yield from central_path(qp, hessian, run)
             return
         rank, last, marks = next(ranks, None), math.inf, [math.inf, 0.0]
@@ -98,6 +98,12 @@ class Native:
         # SMO has stalled on rounding errors, which Newton steps gather fewer of.
         if rank and not run.limit and (hessian := Hessian.first(qp, [rank, *ranks])):
             yield from central_path(qp, hessian, run)
+
+
+def _worth_trying(qp: BoxQP, rank: int) -> bool:
+    """Whether the search for a factor of this rank costs little beside one step on the dense matrix."""
+    n = len(qp)
+    return rank == n or 24 * n**2 > qp.gram.shared.megabytes * 2**20 or 4e4 * rank < step_operations(n, n) / 200
 
 
 def _stuck(qp: BoxQP, work: float, run: Run, marks: list[float]) -> bool:
