@@ -47,6 +47,9 @@ class Problem(ABC):
     concurrent: ClassVar[bool] = True
     """Whether problems of this class may be built and solved on several threads at once."""
 
+    takes_feature_weights: ClassVar[bool] = False
+    """Whether the `recover` of its `BoxQP` takes a `PrimalDual` as well as an array."""
+
     @abstractmethod
     def complete(self, point: Any) -> dict[str, Any]:
         """All variables of a point, checked and copied, with the best values for any that may be left out."""

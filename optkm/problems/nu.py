@@ -34,6 +34,8 @@ class _NuMachine(DualMachine):
     Its negative is the optimum of the primal, min ½‖w‖² + Σ s_i max(0, ρ - y_i f(x_i)) - ρ ν Σs.
     """
 
+    takes_feature_weights = True
+
     def __init__(self, space: KernelSpace, nu: float, labels: Any) -> None:
         require_number("nu", nu, above=0, most=1)
         super().__init__(space)

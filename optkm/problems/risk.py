@@ -46,6 +46,7 @@ class KernelRisk(DualMachine):
     """
 
     variable = "beta"
+    takes_feature_weights = True
 
     def __init__(
         self,

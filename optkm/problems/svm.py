@@ -48,6 +48,8 @@ class SVMDual(DualMachine):
     indefinite : what to do about an indefinite Gram matrix: "raise", "clip" or "stationary"
     """
 
+    takes_feature_weights = True
+
     def __init__(
         self, X: Any, y: Any, kernel: Any = RBF(), C: float = 1.0, sample_weight: Any = None, indefinite: str = "raise"
     ) -> None:

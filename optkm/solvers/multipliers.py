@@ -22,7 +22,7 @@ from optkm.forms.box_qp import PrimalDual
 from optkm.kernels.engine.factor import Factor
 from optkm.kernels.engine.factoring import WIDEST
 from optkm.problems import Point, Problem
-from optkm.solvers.protocol import Run, form_objection
+from optkm.solvers.protocol import Run, as_taken_by, form_objection
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Multipliers:
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
         qp, recover, embed = problem.lower()
-        return map(recover, proximal_points(qp, run.start and embed(run.start), run))
+        return map(recover, as_taken_by(problem, proximal_points(qp, run.start and embed(run.start), run)))
 
 
 def has_few_features(qp: BoxQP) -> bool:

@@ -19,7 +19,7 @@ from optkm.solvers.interior_point import central_path
 from optkm.solvers.mixture_newton import newton_on_weights
 from optkm.solvers.multipliers import expected_work, has_few_features, proximal_points
 from optkm.solvers.newton import Hessian, affordable_ranks, step_operations
-from optkm.solvers.protocol import Run
+from optkm.solvers.protocol import Run, as_taken_by
 from optkm.solvers.smo import refine, starting_point
 from optkm.solvers.smooth_newton import newton_points
 
@@ -40,7 +40,7 @@ class Native:
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
         form, recover, embed = problem.lower()
-        return map(recover, self._points(form, run.start and embed(run.start), run))
+        return map(recover, as_taken_by(problem, self._points(form, run.start and embed(run.start), run)))
 
     def _points(self, form: Any, start: Any, run: Run) -> Iterable[Any]:
         match form:

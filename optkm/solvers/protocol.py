@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from optkm.compiled.threads import stop_if_abandoned
+from optkm.forms.box_qp import PrimalDual
 from optkm.problems import Point, Problem
 from optkm.solvers.solution import Progress, Status
 
@@ -46,6 +47,11 @@ class Solver(Protocol):
 def form_objection(problem: Problem, kind: type, name: str) -> str | None:
     """Why a solver that takes only this kind of form, which is for `name`, cannot take the problem."""
     return problem.native_objection() or (None if isinstance(problem.lower().form, kind) else f"it is only for {name}")
+
+
+def as_taken_by(problem: Problem, points: Iterable[Any]) -> Iterator[Any]:
+    """A form's points, without the weights of the kernel's features unless the problem can recover those."""
+    return (p.x if isinstance(p, PrimalDual) and not problem.takes_feature_weights else p for p in points)
 
 
 @dataclass
