@@ -44,7 +44,7 @@ class Risk(NamedTuple):
         elif free:
             # The dual was taken with b as the multiplier of Σβ = 0. The best multiplier is within the spread of it.
             outside, roundoff = max(outside, abs(total)), roundoff + abs(total) * spread
-        if not (size or outside) and max(abs(primal), abs(dual)) <= roundoff:
+        if not (size or outside or norm) and max(abs(primal), abs(dual)) <= roundoff:
             return Certificate(0.0, 0.0, 0.0, convexity=convexity)  # A constant fits, to the last digit of the targets.
         infeasibility = outside / size if size else math.inf if outside else 0.0
         lower = dual if infeasibility <= FEASIBLE else -math.inf
