@@ -15,6 +15,7 @@ from optkm.compiled.threads import parallel_range, stop_if_abandoned
 from optkm.inputs import as_points, as_weights, require_count, require_memory
 from optkm.kernels.base import Kernel, Wrapper
 from optkm.kernels.factor import cholesky_columns
+from optkm.kernels.given import Precomputed
 from optkm.kernels.gram import Gram
 from optkm.kernels.pairs import Pairs, Values, block_of
 
@@ -42,6 +43,8 @@ class LowRank(Wrapper):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if isinstance(self.kernel, Precomputed):
+            raise ValueError("LowRank needs a kernel of the points themselves, not a precomputed matrix")
         require_count("rank", self.rank, least=1)
         if self.landmarks is not None:
             object.__setattr__(self, "landmarks", as_points(self.landmarks, "landmarks", copy=True, keep_sparse=True))

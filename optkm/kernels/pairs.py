@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -57,7 +58,17 @@ class Pairs(Protocol):
 
 def source_of(formula: Formula, X: Array) -> Source:
     """A formula's values from the points X: compiled if it can be traced, and on NumPy blocks if not."""
-    return traced_source([formula], X) or Called(dense(X), partial(on_arrays, formula))
+    if traced := traced_source([formula], X):
+        return traced
+    if is_mostly_zeros(X):
+        with suppress(_NeedsDense):
+            evaluate(formula, _SparseGrid(X[:1], X[:1]))
+            return _CalledOnSparse(X, partial(on_arrays, formula))
+    return Called(dense(X), partial(on_arrays, formula))
+
+
+class _CalledOnSparse(Called):
+    takes_sparse = True
 
 
 def traced_source(formulas: Sequence[Formula], X: Any) -> Source | None:
@@ -100,23 +111,24 @@ def on_arrays(formula: Formula, X: Array, Z: Array) -> Array:
 
 @dataclass(frozen=True)
 class Grid:
-    """Each point of X with each point of Z."""
+    """Each point of X with each point of Z. Either may be sparse, unless the formula calls a function."""
 
-    X: Array
-    Z: Array
+    X: Any
+    Z: Any
 
     @property
     def n_features(self) -> int:
         return self.X.shape[1]
 
     def dot(self) -> Array:
-        return self.X @ self.Z.T
+        return values.toarray() if sparse.issparse(values := self.X @ self.Z.T) else values
 
     def distance(self, p: float, q: float) -> Array:
-        return block_of(source_of(lambda pairs: pairs.distance(p, q), self.X), len(self.X), self.Z)
+        return block_of(source_of(lambda pairs: pairs.distance(p, q), self.X), self.X.shape[0], self.Z)
 
     def restrict(self, columns: Sequence[int]) -> Grid:
-        return Grid(self.X.take(columns, axis=1), self.Z.take(columns, axis=1))
+        X, Z = (A[:, list(columns)] if sparse.issparse(A) else A.take(columns, axis=1) for A in (self.X, self.Z))
+        return replace(self, X=X, Z=Z)
 
     def rescale(self, scaling: Scaling) -> Grid:
         return Grid(scaling(self.X), scaling(self.Z))
@@ -136,6 +148,17 @@ class Grid:
                 f"of its second, here {(len(self.X), len(self.Z))}, but it returned the shape {values.shape}"
             )
         return values
+
+
+class _NeedsDense(Exception):
+    """A formula would fill in the zeros of sparse points."""
+
+
+class _SparseGrid(Grid):
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise _NeedsDense
+
+    rescale = call = _refuse
 
 
 @dataclass(frozen=True)

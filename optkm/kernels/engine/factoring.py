@@ -13,8 +13,10 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from scipy import sparse
 
 from optkm.arrays import Array
+from optkm.inputs import dense, is_mostly_zeros
 from optkm.kernels.engine.tracing import Untraceable
 from optkm.scaling import Scaling
 
@@ -29,18 +31,21 @@ class _Terms(NDArrayOperatorsMixin):
         self.F, self.left = F, left
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> _Terms:
-        if method != "__call__" or options or len(inputs) != 2 or not isinstance(self.F, np.ndarray):
+        if method != "__call__" or options or len(inputs) != 2:
             raise Untraceable(ufunc.__name__)
-        other = inputs[inputs[0] is self]
+        other, n = inputs[inputs[0] is self], self.F.shape[0]
         if ufunc is np.multiply and isinstance(other, np.ndarray):
             return self._scaled(other)
         if ufunc is np.power and inputs[0] is self and isinstance(other, Real) and other >= 0 and other % 1 == 0:
-            return _Terms(_monomials(self.features(len(self.F)), int(float(other))))
-        F, G = (_features(operand, len(self.F)) for operand in inputs)
+            return _Terms(_monomials(self.features(), int(float(other))))
+        F, G = (_features(operand, n) for operand in inputs)
+        is_dense = not (sparse.issparse(F) or sparse.issparse(G))
         if ufunc is np.add:
-            return _Terms(np.hstack([F, G]))
-        if ufunc is np.multiply and (F.shape[1] * G.shape[1] <= WIDEST or 1 in (F.shape[1], G.shape[1])):
-            return _Terms((F[:, :, None] * G[:, None]).reshape(len(F), -1))
+            return _Terms(np.hstack([F, G]) if is_dense else sparse.hstack([*map(sparse.csr_array, (F, G))], "csr"))
+        if ufunc is np.multiply and 1 in (F.shape[1], G.shape[1]):
+            return _Terms(_times_column(F, G) if G.shape[1] == 1 else _times_column(G, F))
+        if ufunc is np.multiply and is_dense and F.shape[1] * G.shape[1] <= WIDEST:
+            return _Terms((F[:, :, None] * G[:, None]).reshape(n, -1))
         raise Untraceable(ufunc.__name__)
 
     def __array__(self, *_: Any, **__: Any) -> Array:
@@ -50,13 +55,13 @@ class _Terms(NDArrayOperatorsMixin):
         raise Untraceable("a branch")
 
     def _scaled(self, factors: Array) -> _Terms:
-        if self.left is None and factors.shape == (len(self.F), 1):
+        if self.left is None and factors.shape == (self.F.shape[0], 1):
             return _Terms(self.F, factors)
         if self.left is None or not np.array_equal(factors.T, self.left):
             raise Untraceable("a scaling of one side")
-        return _Terms(self.F * self.left)
+        return _Terms(_times_column(self.F, self.left))
 
-    def features(self, n: int) -> Any:
+    def features(self) -> Any:
         if self.left is not None:
             raise Untraceable("a scaling of one side")
         return self.F
@@ -64,16 +69,21 @@ class _Terms(NDArrayOperatorsMixin):
 
 def _features(value: Any, n: int) -> Any:
     if isinstance(value, _Terms):
-        return value.features(n)
+        return value.features()
     if not (isinstance(value, Real) and value >= 0):
         raise Untraceable("a term that is no Gram matrix")
     return np.full((n, int(value != 0)), float(value) ** 0.5)
 
 
-def _monomials(F: Array, degree: int) -> Array:
+def _times_column(F: Any, column: Any) -> Any:
+    return sparse.diags_array(dense(column)[:, 0]) @ F if sparse.issparse(F) else F * dense(column)
+
+
+def _monomials(F: Any, degree: int) -> Any:
     """The features of (F Fᵀ) ** degree. Each monomial appears once, times the root of its multinomial coefficient."""
-    width = F.shape[1]
-    if not width or comb(width + degree - 1, degree) > WIDEST:
+    if degree <= 1:
+        return F if degree else np.ones((F.shape[0], 1))
+    if sparse.issparse(F) or not (width := F.shape[1]) or comb(width + degree - 1, degree) > WIDEST:
         raise Untraceable("too many monomials")
     terms, last, run = np.ones((len(F), 1)), np.zeros(1, np.intp), np.zeros(1)
     for order in range(1, degree + 1):
@@ -116,10 +126,10 @@ class _FactoredPairs:
 
 
 def features_of(formula: Callable[[Any], Any], X: Any, diagonal: Callable[[Any, tuple[int, int]], Any]) -> Any:
-    """The features of the rows of X, or None if the formula has none. Only the plain dot product keeps X sparse."""
+    """The features of the rows of X, or None if the formula has none. Sparse points have no monomials."""
     try:
         with np.errstate(all="ignore"):
             F = _features(formula(_FactoredPairs(X, diagonal)), X.shape[0])
     except (TypeError, AttributeError, ZeroDivisionError):
         return None
-    return F if F.shape[1] else None
+    return None if not F.shape[1] else F if is_mostly_zeros(F) else dense(F)
