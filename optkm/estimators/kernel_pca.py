@@ -15,8 +15,9 @@ from sklearn.metrics import pairwise_kernels
 from optkm.arrays import Array
 from optkm.estimators.base import Task
 from optkm.estimators.learned_kernel import LearnedKernel
-from optkm.inputs import as_points, dense, require_choice, require_number
+from optkm.inputs import as_points, dense, require_choice, require_memory, require_number
 from optkm.kernels import RBF, Function, Kernel, Precomputed
+from optkm.kernels.factor import is_narrow
 from optkm.kernels.samples import Samples
 from optkm.problems import PrincipalComponents
 from optkm.solvers import solve
@@ -56,7 +57,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
         return super()._given_kernel(X, weight)
 
     def formulate(self, data: Task) -> Any:
-        count = len(data.X) if self.n_components is None else self.n_components
+        if (count := self.n_components) is None:
+            count = gram.shared.width if is_narrow(gram := data.X.unjudged_gram(self.kernel_)) else len(gram)
         return PrincipalComponents(data.X, self.kernel_, count, self.indefinite)
 
     def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
@@ -69,6 +71,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
         self._prepare(X, y, ones := np.ones(X.shape[0]), ones)
         if self.fit_inverse_transform and isinstance(self.kernel_, Precomputed):
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
+        if self.fit_inverse_transform:
+            what = f"the inverse transform of {len(ones)} samples"
+            require_memory(8 * len(ones) * (3 * len(ones) + 2 * X.shape[1]), what, "use fit_inverse_transform=False")
         problem = self.formulate(Task(Samples.of(X, ones, (), self.cache_size), ones, ones))
         resumes = self.warm_start and self.__sklearn_is_fitted__() and self.solution_.vectors.shape == problem.shape
         limits: dict[str, Any] = {"max_iter": self.max_iter, "max_time": self.max_time, "verbose": self.verbose}

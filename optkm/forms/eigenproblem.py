@@ -12,6 +12,7 @@ import numpy as np
 from optkm.arrays import Array
 from optkm.compiled.blas import single_blas
 from optkm.compiled.threads import parallel_range
+from optkm.kernels.factor import is_narrow
 from optkm.kernels.gram import Gram
 
 
@@ -36,8 +37,8 @@ class Eigenproblem:
 
     @cached_property
     def _rough(self) -> Array | None:
-        """K in float32, if it fits the budget."""
-        if 4 * len(self) ** 2 > self.gram.shared.megabytes * 2**20:
+        """K in float32, if it fits the budget and has no narrow factor."""
+        if is_narrow(self.gram) or 4 * len(self) ** 2 > self.gram.shared.megabytes * 2**20:
             return None
         K = np.empty((len(self), len(self)), np.float32)
         self.gram.fill(np.arange(len(self)), K, symmetric=self.gram.shared.source.cost > 3)

@@ -8,7 +8,29 @@ from scipy import linalg
 
 from optkm.arrays import Array, Index
 from optkm.compiled.threads import stop_if_abandoned
+from optkm.inputs import require_memory
+from optkm.kernels.engine.sources import Factored
 from optkm.kernels.gram import EPSILON, Gram
+
+
+def is_narrow(gram: Gram) -> bool:
+    """Whether the matrix is held as a factor that has fewer columns than rows."""
+    return isinstance(gram.shared.source, Factored) and gram.shared.width < len(gram)
+
+
+def dense_features(gram: Gram) -> Array:
+    """A copy of the kernel's explicit features, if there is room to decompose it."""
+    assert gram.factor is not None
+    n, width = len(gram), gram.factor.width
+    require_memory(32 * n * width, f"decomposing {width} features of {n} samples", "use LowRank with a lower rank")
+    return gram.factor.toarray()
+
+
+def centred_axes(gram: Gram, least: int = 0) -> tuple[Array, Array]:
+    """Orthonormal columns U and falling lengths s, `least` of them or more, with H K H = U diag(s²) Uᵀ."""
+    F = dense_features(gram)
+    F = np.pad(F - F.mean(axis=0), ((0, 0), (0, max(least - F.shape[1], 0))))
+    return linalg.svd(F, full_matrices=False, overwrite_a=True)[:2]
 
 
 def eigen_factor(gram: Gram) -> Array:
@@ -18,7 +40,7 @@ def eigen_factor(gram: Gram) -> Array:
     """
     lengths = np.where(gram.lengths > 0, gram.lengths, 1.0)[:, None]
     if 0 < gram.shared.width < len(gram) and gram.factor is not None:
-        vectors, roots, _ = linalg.svd(gram.shared.kernel.finite(gram.factor.toarray()) / lengths, full_matrices=False)
+        vectors, roots, _ = linalg.svd(gram.shared.kernel.finite(dense_features(gram)) / lengths, full_matrices=False)
         eigenvalues, vectors = roots[::-1] ** 2, vectors[:, ::-1]
     else:
         eigenvalues, vectors = linalg.eigh(gram.toarray() / lengths / lengths.T, overwrite_a=True, driver="evd")

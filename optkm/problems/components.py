@@ -93,13 +93,13 @@ class PrincipalComponents(Problem):
     @cached_property
     def _moments(self) -> tuple[float, Array]:
         """A bound on ‖K_c‖², and the mean of each row of K."""
-        kernel, share = self.gram.shared.kernel, np.full(n := len(self.gram), 1 / n)
-        if isinstance(kernel, Precomputed):
+        shared, share = self.gram.shared, np.full(n := len(self.gram), 1 / n)
+        if isinstance(kernel := shared.kernel, Precomputed):
             means, squares = self.gram @ share, np.linalg.norm(self.gram.toarray()) ** 2
-        elif 0 < self.gram.shared.width**2 < 50 * n and (factor := self.gram.factor) is not None:
+        elif 0 < shared.width**2 < 50 * n * max(shared.source.cost, 1) and (factor := self.gram.factor) is not None:
             means, squares = self.gram @ share, np.linalg.norm(factor.squares(np.ones(n))) ** 2
         else:
-            means, rows = Bank([kernel, kernel * kernel], self.gram.shared.X).products(self.gram.index, share)
+            means, rows = Bank([kernel, kernel * kernel], shared.X).products(self.gram.index, share)
             squares = n * rows.sum()
         return float((1 + 1e-12) * squares - 2 * n * (means**2).sum() + means.sum() ** 2), means
 

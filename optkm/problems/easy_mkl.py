@@ -14,6 +14,7 @@ from optkm.forms import BoxQP
 from optkm.inputs import require_number
 from optkm.kernels.bank import Bank
 from optkm.kernels.base import mixture
+from optkm.kernels.factor import is_narrow
 from optkm.kernels.given import as_kernels
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import Certificate
@@ -89,6 +90,8 @@ class EasyMKL(DualMachine, Mixing):
 
         gamma = cp.Variable(len(self._y), name="gamma", nonneg=True)
         spread = self.lam * cp.sum(cp.square(gamma) / self.sample_weight[self.kept])
-        objective = cp.Minimize(self.space.quad_form(cp.multiply(self._y, gamma)) / 2 + spread)
+        beta = cp.multiply(self._y, gamma)
+        norm = cp.sum_squares(beta @ self.space.L) if is_narrow(self.gram) else self.space.quad_form(beta)
+        objective = cp.Minimize(norm / 2 + spread)
         problem = cp.Problem(objective, [cp.sum(gamma[self._y > 0]) == 1, cp.sum(gamma[self._y < 0]) == 1])
         yield Statement(problem, lambda _: self.repair(self.spread(gamma.value)), 1 / self.sample_weight.sum())

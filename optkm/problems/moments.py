@@ -21,7 +21,7 @@ from optkm.features.lift import Lift, as_columns, lifted_size
 from optkm.inputs import require_memory
 from optkm.kernels import Convexity
 from optkm.kernels.expansion import Expansion
-from optkm.kernels.factor import pivoted_factor
+from optkm.kernels.factor import centred_axes, is_narrow, pivoted_factor
 from optkm.kernels.gram import EPSILON
 from optkm.kernels.samples import Samples
 from optkm.problems.space import KernelSpace
@@ -93,16 +93,21 @@ class Classes(NamedTuple):
         triangle = factor[pivots]
         if len(pivots) and np.ptp(factor[:, 0]) <= 8 * EPSILON * triangle[0, 0]:
             factor[:, 0] = 0  # Only this feature can be constant. The rounding of its means would pass for a signal.
-        means = [shares @ factor[rows] for rows, shares in zip(*self, strict=True)]
-
-        def covariance(side: int) -> Array:
-            rows, root = self.rows[side], np.sqrt(self.shares[side])[:, None]
-            return sum_of_squares(lambda a, b: (factor[rows[a:b]] - means[side]) * root[a:b], len(rows), len(pivots))
 
         def coefficients(v: Array, n: int = len(K)) -> Array:
             return expand(np.bincount(pivots, lapack.dtrtrs(triangle, v, lower=True, trans=1)[0] if len(v) else v, n))
 
-        return Moments(means[1] - means[0], (covariance(0), covariance(1)), coefficients)
+        return self.moments(factor, coefficients)
+
+    def moments(self, F: Array, expand: Callable[[Array], Array]) -> Moments:
+        """The moments of the features F."""
+        means = [shares @ F[rows] for rows, shares in zip(*self, strict=True)]
+
+        def covariance(side: int) -> Array:
+            rows, root = self.rows[side], np.sqrt(self.shares[side])[:, None]
+            return sum_of_squares(lambda a, b: (F[rows[a:b]] - means[side]) * root[a:b], len(rows), F.shape[1])
+
+        return Moments(means[1] - means[0], (covariance(0), covariance(1)), expand)
 
 
 def _require_room(order: int, megabytes: float, what: str, advice: Callable[[int], str]) -> None:
@@ -110,7 +115,7 @@ def _require_room(order: int, megabytes: float, what: str, advice: Callable[[int
         raise MemoryError(
             f"{what} needs about {_BYTES * order**2 / 1e6:.0f} MB, and max_memory is {megabytes:g}; {advice(most)}"
         )
-    require_memory(_BYTES * order**2, what, "use fewer samples or features")
+    require_memory(_BYTES * order**2, what, "use fewer samples or features, or LowRank(kernel) for a kernel")
 
 
 class Features(ABC):
@@ -238,7 +243,10 @@ class KernelFeatures(Features):
     def __init__(self, space: KernelSpace, classes: Classes, ridge: Any, error: float, megabytes: float) -> None:
         self.space, self.classes, self.size, self.convexity = space, classes, len(space), space.convexity
         _require_room(
-            self.size, megabytes, f"a kernel machine on {self.size} samples", lambda most: f"{most} would fit"
+            space.gram.shared.width if is_narrow(space.gram) else self.size,
+            megabytes,
+            f"a kernel machine on {self.size} samples",
+            lambda most: f"{most} would fit, or LowRank(kernel) with a rank of up to that",
         )
         if isinstance(ridge, str):  # As for the linear terms: the features' total variance over the number of samples.
             shares = (weight := space.sample_weight[space.kept]) / weight.sum()
@@ -246,7 +254,15 @@ class KernelFeatures(Features):
         self.ridge = float(ridge + error)
 
     def moments(self) -> Moments:
-        return self.classes.in_span(self.space.gram.toarray(), lambda w: w).ridged(self.ridge).independent(self.ridge)
+        if is_narrow(gram := self.space.gram):
+            axes, lengths = centred_axes(gram)
+            rank = np.count_nonzero(lengths**2 > 1e-2 * _NOISE * gram.diagonal.sum())
+            axes, lengths = axes[:, :rank], lengths[:rank]
+            # Coefficients that add up to zero do not see the features' mean.
+            moments = self.classes.moments(axes * lengths, lambda v: (w := axes @ (v / lengths)) - w.mean())
+        else:
+            moments = self.classes.in_span(gram.toarray(), lambda w: w)
+        return moments.ridged(self.ridge).independent(self.ridge)
 
     def values(self, w: Array) -> tuple[Array, float, float]:
         values = self.space.gram @ w

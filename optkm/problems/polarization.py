@@ -62,7 +62,7 @@ class Polarization(Mixing):
         self.kernels, self.regularizer, self._n = as_kernels(kernels, X, sample_weight), regularizer, len(data.kept)
         self._tuned = [_tuned_parameter(kernel, ranges) for kernel in self.kernels]
         self._unit = [bool((kernel.diagonal(data.X) == 1).all() and name != "degree") for kernel, name in self._each()]
-        scores = self._scores(data, ranges, affinity and as_kernel(affinity))
+        scores = self._scores(data, ranges, affinity and as_kernel(affinity).fitted(X, sample_weight))
         self.peaks: list[Peak] = [score.peak for score in scores]
         """Each kernel's best parameter and score, with the intervals that prove it."""
         best = np.array([peak.value for peak in self.peaks])

@@ -16,6 +16,7 @@ from optkm.features.functions import Plane
 from optkm.forms import SmoothRisk
 from optkm.inputs import as_vector, memory_objection, require_count, require_memory, require_number
 from optkm.kernels.expansion import Expansion
+from optkm.kernels.factor import dense_features, is_narrow
 from optkm.kernels.given import as_kernel
 from optkm.kernels.samples import weighted_samples
 from optkm.problems.base import Lowering, Point, Statement
@@ -50,7 +51,10 @@ class SmoothSVM(Machine):
     sample_weight : (n,) non-negative factors of C
     basis : for the reduced kernel form, row numbers of X, or how many rows to draw. By default it is all samples, and
         w_j² is divided by sample j's weight, so that a weight of 2 is the same as a repeated row.
+        If the kernel has fewer explicit features than that, as `LowRank` does, only as many unknowns are solved for.
     """
+
+    _axes: Array | None = None  # For a narrow kernel, the form's variables are the coordinates of w along these.
 
     def __init__(
         self,
@@ -76,8 +80,14 @@ class SmoothSVM(Machine):
             design = Design.of(self.samples.table.X, self.of_kept(self.samples.index))
         else:
             self.basis, self._gram = self._chosen(basis), self.samples.unjudged_gram(self.kernel)
+            self.kernel = self._gram.shared.kernel
             self._root = np.sqrt(self.sample_weight[self.basis]) if basis is None else 1.0
-            design = Design.of(self._kernel_values(), np.arange(len(self.kept)))
+            if is_narrow(points := self._gram.take(self.basis)):
+                self._axes, triangle = np.linalg.qr(dense_features(points) * np.reshape(self._root, (-1, 1)))
+                values = dense_features(self._gram.take(self.kept)) @ triangle.T
+            else:
+                values = self._kernel_values()
+            design = Design.of(values, np.arange(len(self.kept)))
         cost = self.C * self.of_kept(self.sample_weight)
         self._form = SmoothRisk(design, self.of_kept(self.y), cost, self.smoothing, self.k)
 
@@ -94,7 +104,8 @@ class SmoothSVM(Machine):
 
     def _kernel_values(self) -> Array:
         n, m = len(self.kept), len(self.basis)
-        require_memory(8 * n * m, f"the kernel form on {n} samples and {m} basis points", "pass a smaller basis")
+        what = f"the kernel form on {n} samples and {m} basis points"
+        require_memory(8 * n * m, what, "pass a smaller basis, or use LowRank(kernel)")
         values = self._gram.block(self.kept, self.basis)
         if np.any(self._root != 1):
             values *= self._root
@@ -115,21 +126,27 @@ class SmoothSVM(Machine):
 
     # Judging a point.
 
+    @property
+    def _size(self) -> int:
+        return self._form.design.width - 1 if self.kernel is None else len(self.basis)
+
     def complete(self, point: Any) -> dict[str, Any]:
         if not (isinstance(point, Mapping) and "w" in point and "b" in point):
             raise ValueError(f"a point of {self!r} is a mapping with the variables 'w' and 'b'")
         require_number("b", b := np.asarray(point["b"])[()])
         each = "features" if self.kernel is None else "basis points"
-        return {"w": as_vector(point["w"], self._form.design.width - 1, "w", each), "b": float(b)}
+        return {"w": as_vector(point["w"], self._size, "w", each), "b": float(b)}
 
     def as_start(self, point: Any) -> dict[str, Any]:
-        if isinstance(point, Mapping) and np.size(point.get("w", ())) != (m := self._form.design.width - 1):
-            return {"w": np.zeros(m), "b": 0.0}  # It is about other features.
+        if isinstance(point, Mapping) and np.size(point.get("w", ())) != self._size:
+            return {"w": np.zeros(self._size), "b": 0.0}  # It is about other features.
         return self.complete(point)
 
     def bounds(self, point: Point) -> Certificate:
         here = self._form.at(self._embed(point))
-        return Certificate(here.value, here.value - here.excess, here.value, here.roundoff)
+        idle = np.zeros(1) if self._axes is None else point["w"] / self._root - self._axes @ here.u[:-1]
+        value = here.value + dot(idle, idle) / 2
+        return Certificate(value, here.value - here.excess, value, here.roundoff)
 
     def function(self, point: Point) -> Plane | Expansion:
         if self.kernel is None:
@@ -142,10 +159,11 @@ class SmoothSVM(Machine):
         return Lowering(self._form, self._recover, self._embed)
 
     def _recover(self, u: Array) -> Point:
-        return {"w": u[:-1] * self._root, "b": u[-1]}
+        return {"w": (u[:-1] if self._axes is None else self._axes @ u[:-1]) * self._root, "b": u[-1]}
 
     def _embed(self, point: Point) -> Array:
-        return np.append(point["w"] / self._root, point["b"])
+        w = point["w"] / self._root
+        return np.append(w if self._axes is None else w @ self._axes, point["b"])
 
     # The cvxpy route.
 
@@ -158,7 +176,7 @@ class SmoothSVM(Machine):
     def _features(self) -> Any:
         if self.kernel is None:
             return self.samples.table.X[self.samples.index[self.kept]]
-        return self._kernel_values()
+        return self._form.design.values.reshape(len(self.kept), -1)
 
     def _residuals(self) -> tuple[cp.Variable, cp.Variable, cp.Expression]:
         import cvxpy as cp

@@ -12,6 +12,7 @@ from optkm.arrays import Array, sample
 from optkm.compiled.blas import single_blas
 from optkm.forms import Eigenproblem
 from optkm.inputs import require_memory
+from optkm.kernels.factor import centred_axes, is_narrow
 from optkm.solvers.protocol import Run
 
 _DEPTH = 10  # blocks in the Krylov space before a restart
@@ -24,8 +25,15 @@ def leading_vectors(form: Eigenproblem, start: Array | None, run: Run) -> Iterat
     """
     n, r = len(form), form.rank
     width = 8 * ((5 * r // 4 + 11) // 8)
-    if n < 2 * _DEPTH * width:
-        require_memory(32 * n**2, f"{r} eigenvectors of {n} samples", "ask for fewer components")
+    what, advice = f"finding {r} eigenvectors of {n} samples", "ask for fewer components, or use LowRank(kernel)"
+    whole = n < 2 * _DEPTH * width
+    if is_narrow(form.gram) and (whole or form.gram.shared.width <= 2 * width):
+        require_memory(32 * n * r, what, "ask for fewer components")
+        run.iterations += 1
+        yield centred_axes(form.gram, r)[0]
+        return
+    require_memory(32 * n * (n if whole else _DEPTH * width), what, advice)
+    if whole:
         run.iterations += 1
         yield linalg.eigh(form.toarray(), overwrite_a=True, driver="evd")[1][:, ::-1].copy()
         return

@@ -28,13 +28,19 @@ class InteriorPoint:
         qp = problem.lower().form
         if not qp.convex:
             return "an interior-point method needs a convex problem, and this Gram matrix is or may be indefinite"
-        return memory_objection(32 * len(qp) ** 2, f"a Newton step in {len(qp)} variables", 'use solver="native"')
+        what, advice = f"a Newton step in {len(qp)} variables", 'use solver="native", or LowRank(kernel)'
+        return memory_objection(32 * len(qp) * _known_rank(qp), what, advice)
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
-        lowering = problem.lower()
-        hessian = Hessian.first(lowering.form, affordable_ranks(len(lowering.form), np.inf))
+        qp, recover, _ = problem.lower()
+        hessian = Hessian.first(qp, sorted({*affordable_ranks(len(qp), np.inf), _known_rank(qp)}))
         assert hessian is not None  # Without a limit on memory, the last rank is that of the dense matrix.
-        return map(lowering.recover, central_path(lowering.form, hessian, run))
+        return map(recover, central_path(qp, hessian, run))
+
+
+def _known_rank(qp: BoxQP) -> int:
+    """The columns of a factor that is certain to be enough."""
+    return width if 0 < 4 * (width := qp.gram.shared.width) <= len(qp) else len(qp)
 
 
 def central_path(qp: BoxQP, hessian: Hessian, run: Run) -> Iterator[Array]:
