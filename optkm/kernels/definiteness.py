@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from optkm.arrays import Array, Index
-from optkm.inputs import require_memory
+from optkm.inputs import memory_objection
 from optkm.kernels.given import Precomputed
 from optkm.kernels.gram import EXACT_LIMIT, Gram
 
@@ -166,9 +166,15 @@ class Clipped:
     gram: Gram
     basis: Array
 
+    @staticmethod
+    def objection(n: int) -> str | None:
+        advice = 'use indefinite="stationary", or LowRank(kernel), which is always definite'
+        return memory_objection(40 * n**2, f"clipping a Gram matrix of {n} samples", advice)
+
     @classmethod
     def of(cls, gram: Gram) -> Clipped:
-        require_memory(40 * len(gram) ** 2, f"clipping a Gram matrix of {len(gram)} samples", 'use "stationary"')
+        if objection := cls.objection(len(gram)):
+            raise MemoryError(objection)
         eigenvalues, vectors = linalg.eigh(gram.toarray(), overwrite_a=True, driver="evd")
         basis = vectors[:, eigenvalues > 0]
         factor = basis * np.sqrt(eigenvalues[eigenvalues > 0])

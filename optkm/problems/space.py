@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from optkm.arrays import Array, read_only
+from optkm.arrays import Array, read_only, sample
 from optkm.inputs import memory_objection, require_choice, require_memory
 from optkm.kernels import RBF, Convexity, Polynomial, Precomputed
-from optkm.kernels.definiteness import INDEFINITE, Clipped
+from optkm.kernels.definiteness import INDEFINITE, Clipped, judge
 from optkm.kernels.expansion import Expansion
 from optkm.kernels.factor import eigen_factor
 from optkm.kernels.given import as_kernel
@@ -40,7 +40,13 @@ class KernelSpace:
         require_choice("indefinite", indefinite, INDEFINITE)
         kernel = as_kernel(kernel)
         self.samples, self.sample_weight, self.kept = weighted_samples(X, sample_weight, sparse=True)
-        self.gram, verdict = self.samples.take(self.kept).gram(kernel, indefinite)
+        samples = self.samples.take(self.kept)
+        if indefinite == "clip" and (objection := Clipped.objection(len(samples))):
+            # Testing the whole matrix first would take long, and a part of it usually decides.
+            part = samples.unjudged_gram(kernel).take(sample(len(samples), 500))
+            if judge(part, indefinite).eigenvalue is not None:
+                raise MemoryError(objection)
+        self.gram, verdict = samples.gram(kernel, indefinite)
         self.kernel = self.gram.shared.kernel
         self.convexity, self._original, self._clipped = verdict.convexity, self.gram, None
         if verdict.eigenvalue is not None and indefinite == "clip":
@@ -68,7 +74,7 @@ class KernelSpace:
         if self.convexity == Convexity.UNKNOWN:
             return 'cvxpy takes only convex problems, and this Gram matrix may be indefinite; try indefinite="clip"'
         size, what = CVXPY_BYTES * len(self) * self._rank, f"the cvxpy model of {len(self)} samples"
-        return memory_objection(size, what, 'use a built-in problem with solver="native"')
+        return memory_objection(size, what, 'use a built-in problem with solver="native", or LowRank(kernel)')
 
     @property
     def _rank(self) -> int:
