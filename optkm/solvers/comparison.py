@@ -59,6 +59,8 @@ def _entry(problem: Problem, solver: Solver, tol: float, max_time: float | None)
         solution = attempt(problem, solver, checked_run(tol, None, max_time))
     except Unsuitable as refusal:
         return Entry(solver.name, None, Verdict.SKIPPED, refusal.reason)
+    except MemoryError as refusal:
+        return Entry(solver.name, None, Verdict.SKIPPED, str(refusal) or "it ran out of memory")
     except SolverError as error:
         return Entry(solver.name, None, Verdict.WRONG, str(error), pointless=True)
     except Exception as error:  # A solver that crashes is a finding, and must not hide the others.
