@@ -13,6 +13,7 @@ from optkm.arrays import Array
 from optkm.compiled.blas import single_blas
 from optkm.compiled.lanes import Room
 from optkm.compiled.threads import parallel_range
+from optkm.inputs import dense, is_mostly_zeros
 from optkm.kernels.base import Kernel
 from optkm.kernels.given import Precomputed
 from optkm.kernels.gram import WORTH_STORING
@@ -25,8 +26,8 @@ _BLOCK = 2**15  # values that NumPy handles at a time
 class Matrices:
     """Kernels' matrices on the points X. If there will be `several`, those that are costly reuse distances."""
 
-    def __init__(self, X: Array, several: bool) -> None:
-        self.X, self.several = X, several
+    def __init__(self, X: Any, several: bool) -> None:
+        self.X, self.several = X if is_mostly_zeros(X) else dense(X), several
         self._distances: dict[tuple[float, float], Array] = {}
         self._lock = Lock()
 
@@ -34,23 +35,24 @@ class Matrices:
         return Matrices, (self.X, self.several)
 
     def fits(self, megabytes: float) -> bool:
-        return 8 * len(self.X) ** 2 <= megabytes * 2**20
+        return 8 * self.X.shape[0] ** 2 <= megabytes * 2**20
 
     def of(self, kernel: Kernel, room: Room | None = None) -> Array:
         """The kernel's matrix. It may hold NaN or infinity."""
         if isinstance(kernel, Precomputed):
             return kernel(self.X)
-        source, rows = kernel.source(self.X), np.arange(n := len(self.X))
+        source, rows = kernel.source(self.X), np.arange(n := self.X.shape[0])
         K = (room or Room()).array((n, n), np.float64)
         if self.several and source.cost > 2 * WORTH_STORING:
             with suppress(_OtherPoints):
                 return self._from_distances(kernel, K)
-        source.fill(rows, source.columns(self.X, rows), K, symmetric=source.cost > WORTH_STORING)
+        columns = source.columns(self.X if source.takes_sparse else dense(self.X), rows)
+        source.fill(rows, columns, K, symmetric=source.cost > WORTH_STORING)
         return K
 
     @single_blas
     def _from_distances(self, kernel: Kernel, K: Array) -> Array:
-        X, n = self.X, len(self.X)
+        X, n = self.X, self.X.shape[0]
         step = 1 + _BLOCK // n
         known: dict[tuple[float, float], Array] = {}
 
@@ -69,7 +71,7 @@ class Matrices:
                 if len(self._distances) == _KEPT:
                     del self._distances[next(iter(self._distances))]
                 source = source_of(lambda pairs: pairs.distance(p, q), self.X)
-                found = block_of(source, len(self.X), self.X, symmetric=True)
+                found = block_of(source, self.X.shape[0], self.X, symmetric=True)
                 found.flags.writeable = False
             self._distances[p, q] = found
             return found

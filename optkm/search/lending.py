@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from optkm.estimators.base import Estimator
@@ -27,10 +26,10 @@ def _has_steps_in_front(model: Any) -> bool:
 
 
 def matrices_of(models: Sequence[Any], X: Any) -> Matrices | None:
-    """The store for X, if it is dense, numeric and reaches each model's final step unchanged."""
-    if not (sparse.issparse(X) or any(map(_has_steps_in_front, models))):
+    """The store for X, if it is numeric and reaches each model's final step unchanged."""
+    if not any(map(_has_steps_in_front, models)):
         with suppress(TypeError, ValueError):  # The fits will name the fault.
-            return Matrices(as_points(X), several=len(models) > 1)
+            return Matrices(as_points(X, keep_sparse=True), several=len(models) > 1)
     return None
 
 

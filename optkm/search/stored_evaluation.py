@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics import accuracy_score
 from sklearn.metrics._scorer import _MultimetricScorer, _PassthroughScorer, _Scorer
@@ -54,6 +55,8 @@ class StoredEvaluation(Evaluation):
             and all(type(scorer) in (_Scorer, _PassthroughScorer) for scorer in scorers)
             and all(isinstance(C, Real) and 0 < float(C) < np.inf for C in family.Cs)
             and set(self.fit_params) <= {f"{prefix}sample_weight"}
+            # Landmarks are drawn by position, and a stored matrix has the rows once each, in their given order.
+            and not (getattr(final.kernel, "learns", False) and any((np.diff(t) <= 0).any() for t, _ in self.splits))
             and isinstance(final.cache_size, Real)
             and 8 * _num_samples(self.X) ** 2 <= final.cache_size * 2**20
         )
@@ -102,20 +105,21 @@ class StoredEvaluation(Evaluation):
         # A lone transformer is spared the pipeline's checks, which take longer than it does.
         lone = len(family.model) == 2 and hasattr(family.model[0], "fit_transform")
         head, (train, test) = clone(family.model[0] if lone else family.model[:-1]), self.splits[fold]
+        clean = partial(as_points, keep_sparse=True)
         try:
             given = _safe_indexing(self.X, train)
-            fitted = as_points(head.fit_transform(given, _safe_indexing(self.y, train)))
-            points = np.concatenate([fitted, as_points(head.transform(_safe_indexing(self.X, test)))])
-            if self.return_train_score and not np.allclose(as_points(head.transform(given)), fitted, 1e-9, 1e-12):
-                return None
+            fitted = clean(head.fit_transform(given, _safe_indexing(self.y, train)))
+            parts = [fitted, clean(head.transform(_safe_indexing(self.X, test)))]
+            points = sparse.vstack(parts, "csr") if sparse.issparse(fitted) else np.concatenate(parts)
+            if self.return_train_score:
+                excess = abs(clean(head.transform(given)) - fitted) - 1e-9 * abs(fitted)
+                if excess.max() > 1e-12:
+                    return None
+            matrices = Matrices(points, several)
         except Exception:  # An ordinary fit will report it as `error_score` says.
             return None
-        places = np.arange(len(points))
-        return _View(
-            Matrices(points, several),
-            np.concatenate([train, test]),
-            {fold: (places[: len(train)], places[len(train) :])},
-        )
+        places = np.arange(points.shape[0])
+        return _View(matrices, np.concatenate([train, test]), {fold: (places[: len(train)], places[len(train) :])})
 
     @cached_property
     def _labels(self) -> Array:
