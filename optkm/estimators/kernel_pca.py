@@ -20,6 +20,7 @@ from optkm.kernels import RBF, Function, Kernel, Precomputed
 from optkm.kernels.factor import is_narrow
 from optkm.kernels.samples import Samples
 from optkm.problems import PrincipalComponents
+from optkm.resources import using
 from optkm.solvers import solve
 
 
@@ -108,4 +109,5 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
         """Points with about these scores, by kernel ridge regression."""
         if not self.fit_inverse_transform or not hasattr(self, "dual_coef_"):
             raise NotFittedError("inverse_transform needs an estimator that was fitted with fit_inverse_transform=True")
-        return self._inverse_kernel(as_points(X), self.X_transformed_fit_) @ self.dual_coef_
+        with using(device=self.device, n_jobs=self.n_jobs):
+            return self._inverse_kernel(as_points(X), self.X_transformed_fit_) @ self.dual_coef_

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import groupby
 from time import perf_counter
 from typing import Any, Self
 
@@ -16,6 +17,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import _check_method_params, _num_samples
 
 from optkm.estimators.base import Estimator
+from optkm.resources import using
+from optkm.search.evaluation import Outcomes
 from optkm.search.families import families
 from optkm.search.lending import final_step, matrices_of
 from optkm.search.stored_evaluation import StoredEvaluation
@@ -25,8 +28,9 @@ class GridSearchCV(model_selection.GridSearchCV):
     """scikit-learn's `GridSearchCV`, with its parameters and its attributes.
 
     For optkm's estimators, alone or at the end of a pipeline, fits share kernel values and start from each other's
-    solutions. A plain `SVC` whose Gram matrix fits in its `cache_size` needs no separate fits at all: it runs on all
-    cores, whatever `n_jobs` is, and its fit times are averages. Other estimators are searched by scikit-learn.
+    solutions. A plain `SVC` whose Gram matrix fits in its `cache_size` needs no separate fits at all: it runs on
+    `n_jobs` threads, or else on the estimator's, or else on all cores, and its fit times are averages. Other estimators
+    are searched by scikit-learn.
     """
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -49,7 +53,8 @@ class GridSearchCV(model_selection.GridSearchCV):
             count = len(splits) * len(candidates)
             print(f"Fitting {len(splits)} folds for each of {len(candidates)} candidates, totalling {count} fits")
         settings = scorer, routed.estimator.fit, routed.scorer.score, self.return_train_score, self.error_score
-        out = self._outcomes(StoredEvaluation(X, y, splits, *settings), candidates)
+        with using(n_jobs=self.n_jobs):
+            out = self._outcomes(StoredEvaluation(X, y, splits, *settings), candidates)
 
         _warn_or_raise_about_fit_failures(out, self.error_score)
         if callable(self.scoring):
@@ -63,14 +68,18 @@ class GridSearchCV(model_selection.GridSearchCV):
         if self.refit or not self.multimetric_:
             self._choose(metric)
         if self.refit:
-            self._refit(X, y, routed.estimator.fit)
+            with using(n_jobs=self.n_jobs):
+                self._refit(X, y, routed.estimator.fit)
         return self
 
     def _outcomes(self, evaluation: StoredEvaluation, candidates: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         """One for each candidate and fold, in scikit-learn's order."""
         found, folds = families(self.estimator, candidates), range(len(evaluation.splits))
         whole = matrices_of([family.model for family in found], evaluation.X)
-        out = evaluation.by_storing([family for family in found if evaluation.can_store(family)], whole)
+        out: Outcomes = {}
+        for n_jobs, some in groupby(filter(evaluation.can_store, found), lambda f: self.n_jobs or f.final.n_jobs):
+            with using(n_jobs=n_jobs):
+                out |= evaluation.by_storing(list(some), whole)
         left = [family for family in found if any((family.numbers[0], fold) not in out for fold in folds)]
         if left:
             # Without steps in front, a family shares its work across the folds. With them, a fold's families share.

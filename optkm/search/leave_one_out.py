@@ -21,6 +21,7 @@ from optkm.compiled.threads import parallel_map
 from optkm.estimators import Classifier
 from optkm.estimators.loan import Loan
 from optkm.inputs import as_labels, as_weights, require_number
+from optkm.resources import using
 from optkm.search.lending import final_step, lent, matrices_of
 from optkm.search.stored import Declined, StoredSVC, is_plain, learns_its_kernel
 from optkm.solvers.chain import solve_series
@@ -66,7 +67,7 @@ def leave_one_out(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> 
         )
     whole, found = matrices_of([estimator], X), None
     if whole and is_plain(final) and not learns_its_kernel(final) and not isinstance(final.class_weight, str):
-        with suppress(Declined):
+        with suppress(Declined), using(n_jobs=final.n_jobs):
             found = _by_support(StoredSVC.of(final, whole, y, weight, Room()), weight)
     given = None if sample_weight is None else weight
     predictions, values, refits = found or _by_fits(estimator, indexable(X)[0], y, given, Loan(n, whole))

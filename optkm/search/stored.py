@@ -39,7 +39,6 @@ def is_plain(model: Any) -> bool:
         and model.max_time is None
         and not model.verbose
         and model.device is None
-        and model.n_jobs is None
         and not hasattr(model, "predict_proba")
     )
 

@@ -14,6 +14,7 @@ from optkm.arrays import Array, Index
 from optkm.compiled.jit import entry
 from optkm.compiled.threads import parallel_range
 from optkm.inputs import require_count
+from optkm.resources import using
 from optkm.weighting.labelled import Labelled
 
 
@@ -77,22 +78,29 @@ class ReliefF(SelectorMixin, BaseEstimator):
     ----------
     n_features_to_select : how many to keep. None keeps those with a positive weight.
     n_neighbors : neighbours in each class, or as many as it has
+    n_jobs : as in `optkm.using`
 
     Attributes
     ----------
     feature_importances_ : the weights, from -1 to 1
     """
 
-    def __init__(self, n_features_to_select: int | None = None, *, n_neighbors: int = 10) -> None:
+    n_jobs: int | None = None  # for an estimator that version 0.1 stored
+
+    def __init__(
+        self, n_features_to_select: int | None = None, *, n_neighbors: int = 10, n_jobs: int | None = None
+    ) -> None:
         self.n_features_to_select = n_features_to_select
         self.n_neighbors = n_neighbors
+        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Weigh the features. A sample weight above 1 counts like so many repetitions of its row."""
         if self.n_features_to_select is not None:
             require_count("n_features_to_select", self.n_features_to_select, least=1)
         if y is not None:
-            self.feature_importances_ = relief_weights(Labelled.of(X, y, sample_weight), self.n_neighbors)
+            with using(n_jobs=self.n_jobs):
+                self.feature_importances_ = relief_weights(Labelled.of(X, y, sample_weight), self.n_neighbors)
         validate_data(self, X if hasattr(X, "shape") else np.asarray(X), y, skip_check_array=True)
         return self
 
