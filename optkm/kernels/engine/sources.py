@@ -214,7 +214,7 @@ class Called(Source):
             for first in range(0, len(rows), height := _BLOCK // width):
                 stop_if_abandoned()
                 X = self.X[rows[first : first + height]]
-                out[first : first + len(X), left : left + len(Z)] = self.function(X, Z)
+                out[first : first + X.shape[0], left : left + Z.shape[0]] = self.function(X, Z)
 
 
 @dataclass(frozen=True)
