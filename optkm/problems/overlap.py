@@ -1,10 +1,13 @@
 """When w = 0 is feasible: the classes' convex hulls, or their reduced hulls, share a point in feature space."""
 
+from itertools import pairwise
+
 import numpy as np
+from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from optkm.arrays import Array, dot
 from optkm.forms import BoxQP
-from optkm.inputs import dense
 from optkm.kernels import Precomputed
 from optkm.kernels.gram import EPSILON, Gram
 from optkm.problems.base import Lowering, Statement
@@ -26,7 +29,13 @@ def cancels(form: BoxQP, beta: Array) -> bool:
 
 def _clashes(form: BoxQP) -> bool:
     """Whether equal points with opposite labels can carry the sums alone. That settles it for any kernel."""
-    point = np.unique(dense(form.gram.shared.X[form.gram.index]) + 0.0, axis=0, return_inverse=True)[1]
+    if sparse.issparse(X := form.gram.shared.X[form.gram.index]):
+        X.eliminate_zeros()
+        numbers: dict[bytes, int] = {}
+        rows = (X.indices[i:j].tobytes() + X.data[i:j].tobytes() for i, j in pairwise(X.indptr))
+        point = np.array([numbers.setdefault(row, len(numbers)) for row in rows])
+    else:
+        point = np.unique(X + 0.0, axis=0, return_inverse=True)[1]
     return bool(np.minimum(np.bincount(point, form.high), -np.bincount(point, form.low)).sum() >= form.totals.max())
 
 
@@ -42,7 +51,10 @@ def _hides_no_feature(gram: Gram, beta: Array) -> bool:
     """Whether no feature is so much smaller than another that it drowns in K, or else β cancels in each of them."""
     if isinstance(gram.shared.kernel, Precomputed):
         return True
-    X = dense(gram.shared.X[gram.index])
+    if sparse.issparse(X := gram.shared.X[gram.index]):
+        deviation = np.sqrt(mean_variance_axis(X, axis=0)[1])
+        factor = 1 / np.where(deviation > 0, deviation, np.inf)
+        return bool(abs(X).max() * factor.max() < 1e4 or abs(beta @ X * factor).max() < 1e-6 * abs(beta).sum())
     scaling = Scaling.standard(X, np.ones(len(X)))
     level = abs(X).max() * scaling.factor.max() < 1e4
     return bool(

@@ -68,7 +68,9 @@ def proximal_points(qp: BoxQP, start: Array | None, run: Run) -> Iterator[Primal
             point = iterate.x.copy(), iterate.u[: iterate.width].copy()
         best = min(best, gap)
         iterate.advance(30.0 if steps <= 1 else 10.0 if steps <= 3 else 4.0 if steps <= 8 else 2.0)
-    yield iterate.point() if point is None else PrimalDual(qp.feasible(point[0]), point[1])
+    if point is not None:
+        yield PrimalDual(qp.feasible(point[0]), point[1])
+    yield iterate.point()  # Towards an optimum of zero, the relative gap rises.
 
 
 class _Iterate:
