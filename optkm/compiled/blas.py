@@ -44,11 +44,11 @@ def _within_ours(count: int) -> int:
 
 @cache
 def _libraries() -> tuple[list[_Blas], list[Any]]:
-    """Each BLAS, and each OpenMP."""
-    found = ThreadpoolController()
-    return list(map(_Blas, found.select(user_api="blas").lib_controllers)), found.select(
-        user_api="openmp"
-    ).lib_controllers
+    """Each BLAS, and each OpenMP. One that was built without threads, as SCS's is, says nothing of the user's wish."""
+    found = ThreadpoolController().lib_controllers
+    found = [library for library in found if getattr(library, "threading_layer", "") not in ("disabled", "sequential")]
+    blases = [_Blas(library) for library in found if library.user_api == "blas"]
+    return blases, [library for library in found if library.user_api == "openmp"]
 
 
 def users_limit() -> int:
