@@ -125,6 +125,11 @@ class Features(ABC):
     each: str  # what w has one value for
     convexity = Convexity.PROVED
 
+    @property
+    def order(self) -> int:
+        """A bound on the number of coordinates."""
+        return self.size
+
     @abstractmethod
     def moments(self) -> Moments: ...
 
@@ -243,7 +248,7 @@ class KernelFeatures(Features):
     def __init__(self, space: KernelSpace, classes: Classes, ridge: Any, error: float, megabytes: float) -> None:
         self.space, self.classes, self.size, self.convexity = space, classes, len(space), space.convexity
         _require_room(
-            space.gram.shared.width if is_narrow(space.gram) else self.size,
+            self.order,
             megabytes,
             f"a kernel machine on {self.size} samples",
             lambda most: f"{most} would fit, or LowRank(kernel) with a rank of up to that",
@@ -252,6 +257,10 @@ class KernelFeatures(Features):
             shares = (weight := space.sample_weight[space.kept]) / weight.sum()
             ridge = max(dot(shares, space.gram.diagonal - space.gram @ shares), 0.0) / weight.sum()
         self.ridge = float(ridge + error)
+
+    @property
+    def order(self) -> int:
+        return self.space.gram.shared.width if is_narrow(self.space.gram) else self.size
 
     def moments(self) -> Moments:
         if is_narrow(gram := self.space.gram):

@@ -179,7 +179,7 @@ class MPM(Machine):
     # The cvxpy route.
 
     def cvxpy_objection(self) -> str | None:
-        order = min(self.features.size, len(self.kept))
+        order = min(self.features.order, len(self.kept))
         return memory_objection(2 * CVXPY_BYTES * order**2, f"the cvxpy model of {order} variables", 'use "native"')
 
     def statements(self) -> Iterator[Statement]:
