@@ -8,12 +8,20 @@ from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.preprocessing import scale
 
 from optkm.cli import declared
+from optkm.compiled.blas import single_blas
 from optkm.kernels import RBF, Linear, PNormT
 from optkm.solvers import Solver
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.register_profile("long", settings.get_profile("seeded"), derandomize=False, max_examples=3000)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def quiet_blas():
+    """On small matrices and busy cores, the threads of BLAS would spend most of a test waiting for each other."""
+    with single_blas:
+        yield
 
 
 @pytest.fixture(scope="session")
