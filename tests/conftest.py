@@ -18,6 +18,12 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
+def unbatched(monkeypatch):
+    """Small fits take the route of those with a start or a limit, so that their steps can be compared."""
+    monkeypatch.setattr("optkm.estimators.batched.Batched._solve_together", lambda *_: None)
+
+
+@pytest.fixture
 def quiet_blas():
     """On small matrices and busy cores, the threads of BLAS would spend most of a test waiting for each other."""
     with single_blas:

@@ -36,7 +36,7 @@ class _Terms(NDArrayOperatorsMixin):
         other, n = inputs[inputs[0] is self], self.F.shape[0]
         if ufunc is np.multiply and isinstance(other, np.ndarray):
             return self._scaled(other)
-        if ufunc is np.power and inputs[0] is self and isinstance(other, Real) and other >= 0 and other % 1 == 0:
+        if ufunc is np.power and inputs[0] is self and _is_natural(other):
             return _Terms(_monomials(self.features(), int(float(other))))
         F, G = (_features(operand, n) for operand in inputs)
         is_dense = not (sparse.issparse(F) or sparse.issparse(G))
@@ -67,10 +67,14 @@ class _Terms(NDArrayOperatorsMixin):
         return self.F
 
 
+def _is_natural(value: Any) -> bool:
+    return isinstance(value, Real) and float(value) >= 0 and float(value).is_integer()
+
+
 def _features(value: Any, n: int) -> Any:
     if isinstance(value, _Terms):
         return value.features()
-    if not (isinstance(value, Real) and value >= 0):
+    if not (isinstance(value, Real) and float(value) >= 0):
         raise Untraceable("a term that is no Gram matrix")
     return np.full((n, int(value != 0)), float(value) ** 0.5)
 
