@@ -10,10 +10,11 @@ from sklearn.preprocessing import scale
 import optkm
 from optkm.forms import BoxQP
 from optkm.inputs import dense
-from optkm.kernels import RBF, Linear, Polynomial, Sigmoid
+from optkm.kernels import RBF, Linear, Polynomial, Precomputed, Sigmoid
 from optkm.kernels.pairs import explicit_features
 from optkm.losses import EpsilonInsensitive, Hinge, Huber, Pinball, Squared, SquaredHinge
 from optkm.problems import (
+    MPM,
     Certificate,
     EasyMKL,
     KernelRisk,
@@ -146,3 +147,11 @@ def test_unscaled_features_at_a_huge_cost(offset):
     # At this cost the norm is negligible, so the optimum is that of the same points in standard units.
     standard = optkm.solve(SVMDual(scale(A), labels, Linear(), 1e7), "interior_point", tol=1e-4)
     assert model.solution_.upper == pytest.approx(standard.upper, rel=2e-4)
+
+
+@pytest.mark.parametrize("ridge", [0, "auto"])
+def test_the_minimax_machine_finds_in_a_factor_what_it_finds_in_the_matrix(ridge):
+    A, labels = curved(400)
+    A, kernel = A * [0.1, 1, 10, 1] + 3, Polynomial(2)
+    narrow, whole = (optkm.solve(MPM(B, labels, k, ridge)) for B, k in ((A, kernel), (kernel(A), Precomputed())))
+    assert narrow.objective == pytest.approx(whole.objective, rel=1e-6)

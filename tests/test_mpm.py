@@ -268,7 +268,8 @@ def test_a_problem_past_the_budget_is_refused_with_what_would_fit():
     assert optkm.solve(QSMPM(X[:, :27], y, max_memory=10)).status == "optimal"
     assert optkm.solve(QSMPM(X[:422], y[:422], max_memory=10)).status == "optimal"
     with pytest.raises(MemoryError, match="422 would fit"):
-        MPM(X, y, Linear(), max_memory=10)
+        MPM(X, y, RBF(), max_memory=10)
+    assert optkm.solve(MPM(X, y, Linear(), max_memory=10)).status == "optimal"  # It needs only its factor.
 
 
 def test_bad_settings_are_named(i2):

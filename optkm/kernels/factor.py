@@ -26,13 +26,6 @@ def dense_features(gram: Gram) -> Array:
     return gram.factor.toarray()
 
 
-def centred_axes(gram: Gram, least: int = 0) -> tuple[Array, Array]:
-    """Orthonormal columns U and falling lengths s, `least` of them or more, with H K H = U diag(s²) Uᵀ."""
-    F = dense_features(gram)
-    F = np.pad(F - F.mean(axis=0), ((0, 0), (0, max(least - F.shape[1], 0))))
-    return linalg.svd(F, full_matrices=False, overwrite_a=True)[:2]
-
-
 def eigen_factor(gram: Gram) -> Array:
     """The factor U √Λ, without the directions that are rounding noise.
 
@@ -63,6 +56,16 @@ def pivoted_factor(matrix: Array, tolerance: float) -> tuple[Array, Index]:
     factor[order - 1] = np.tril(triangle.T[:, :rank])
     factor *= lengths[:, None]
     return factor, order[:rank].astype(np.intp) - 1
+
+
+def pivoted_features(gram: Gram, tolerance: float) -> tuple[Array, Index]:
+    """The same from the kernel's explicit features, without the matrix."""
+    lengths = np.where(gram.lengths > 0, gram.lengths, 1.0)[:, None]
+    triangle, order = linalg.qr((dense_features(gram) / lengths).T, overwrite_a=True, mode="r", pivoting=True)
+    factor = np.empty((len(order), rank := np.count_nonzero(triangle.diagonal() ** 2 > tolerance)))
+    factor[order] = triangle[:rank].T * np.sign(triangle.diagonal()[:rank])
+    factor *= lengths
+    return factor, order[:rank].astype(np.intp)
 
 
 def low_rank_factor(gram: Gram, max_rank: int) -> Array | None:

@@ -21,7 +21,7 @@ from optkm.features.lift import Lift, as_columns, lifted_size
 from optkm.inputs import require_memory
 from optkm.kernels import Convexity
 from optkm.kernels.expansion import Expansion
-from optkm.kernels.factor import centred_axes, is_narrow, pivoted_factor
+from optkm.kernels.factor import is_narrow, pivoted_factor, pivoted_features
 from optkm.kernels.gram import EPSILON
 from optkm.kernels.samples import Samples
 from optkm.problems.space import KernelSpace
@@ -87,27 +87,21 @@ class Classes(NamedTuple):
             variances[side] = dot(shares, (own - means[side]) ** 2)
         return means, variances
 
-    def in_span(self, K: Array, expand: Callable[[Array], Array]) -> Moments:
-        """The moments of features Φ with K = ΦΦᵀ. `expand` gives w from coefficients of the samples. K is destroyed."""
-        factor, pivots = pivoted_factor(K, 1e-2 * _NOISE)
+    def in_span(self, factor: Array, pivots: Index, expand: Callable[[Array], Array]) -> Moments:
+        """The moments of the features in a pivoted factor of K. `expand` gives w from coefficients of the samples."""
         triangle = factor[pivots]
         if len(pivots) and np.ptp(factor[:, 0]) <= 8 * EPSILON * triangle[0, 0]:
             factor[:, 0] = 0  # Only this feature can be constant. The rounding of its means would pass for a signal.
-
-        def coefficients(v: Array, n: int = len(K)) -> Array:
-            return expand(np.bincount(pivots, lapack.dtrtrs(triangle, v, lower=True, trans=1)[0] if len(v) else v, n))
-
-        return self.moments(factor, coefficients)
-
-    def moments(self, F: Array, expand: Callable[[Array], Array]) -> Moments:
-        """The moments of the features F."""
-        means = [shares @ F[rows] for rows, shares in zip(*self, strict=True)]
+        means = [shares @ factor[rows] for rows, shares in zip(*self, strict=True)]
 
         def covariance(side: int) -> Array:
             rows, root = self.rows[side], np.sqrt(self.shares[side])[:, None]
-            return sum_of_squares(lambda a, b: (F[rows[a:b]] - means[side]) * root[a:b], len(rows), F.shape[1])
+            return sum_of_squares(lambda a, b: (factor[rows[a:b]] - means[side]) * root[a:b], len(rows), len(pivots))
 
-        return Moments(means[1] - means[0], (covariance(0), covariance(1)), expand)
+        def coefficients(v: Array, n: int = len(factor)) -> Array:
+            return expand(np.bincount(pivots, lapack.dtrtrs(triangle, v, lower=True, trans=1)[0] if len(v) else v, n))
+
+        return Moments(means[1] - means[0], (covariance(0), covariance(1)), coefficients)
 
 
 def _require_room(order: int, megabytes: float, what: str, advice: Callable[[int], str]) -> None:
@@ -201,9 +195,9 @@ class Terms(Features):
 
         if len(terms) > len(self._rows):
             points, centre = self._columns(slice(None)), self._centre[terms] * scale
-            gram = lift.gram(points, centre)
+            factor = pivoted_factor(lift.gram(points, centre), 1e-2 * _NOISE)
             moments = self.classes.in_span(
-                gram, lambda beta: expand(lift.totals(points, beta)[0] - beta.sum() * centre)
+                *factor, lambda beta: expand(lift.totals(points, beta)[0] - beta.sum() * centre)
             )
         else:
             negative, positive = map(lift.covariance, self._points, means, self.classes.shares)
@@ -247,12 +241,8 @@ class KernelFeatures(Features):
 
     def __init__(self, space: KernelSpace, classes: Classes, ridge: Any, error: float, megabytes: float) -> None:
         self.space, self.classes, self.size, self.convexity = space, classes, len(space), space.convexity
-        _require_room(
-            self.order,
-            megabytes,
-            f"a kernel machine on {self.size} samples",
-            lambda most: f"{most} would fit, or LowRank(kernel) with a rank of up to that",
-        )
+        what = f"a kernel machine on {self.size} samples"
+        _require_room(self.order, megabytes, what, lambda most: f"{most} would fit, or LowRank(kernel) of that rank")
         if isinstance(ridge, str):  # As for the linear terms: the features' total variance over the number of samples.
             shares = (weight := space.sample_weight[space.kept]) / weight.sum()
             ridge = max(dot(shares, space.gram.diagonal - space.gram @ shares), 0.0) / weight.sum()
@@ -263,15 +253,9 @@ class KernelFeatures(Features):
         return self.space.gram.shared.width if is_narrow(self.space.gram) else self.size
 
     def moments(self) -> Moments:
-        if is_narrow(gram := self.space.gram):
-            axes, lengths = centred_axes(gram)
-            rank = np.count_nonzero(lengths**2 > 1e-2 * _NOISE * gram.diagonal.sum())
-            axes, lengths = axes[:, :rank], lengths[:rank]
-            # Coefficients that add up to zero do not see the features' mean.
-            moments = self.classes.moments(axes * lengths, lambda v: (w := axes @ (v / lengths)) - w.mean())
-        else:
-            moments = self.classes.in_span(gram.toarray(), lambda w: w)
-        return moments.ridged(self.ridge).independent(self.ridge)
+        gram, tolerance = self.space.gram, 1e-2 * _NOISE
+        factor = pivoted_features(gram, tolerance) if is_narrow(gram) else pivoted_factor(gram.toarray(), tolerance)
+        return self.classes.in_span(*factor, lambda w: w).ridged(self.ridge).independent(self.ridge)
 
     def values(self, w: Array) -> tuple[Array, float, float]:
         values = self.space.gram @ w

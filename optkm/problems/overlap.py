@@ -1,6 +1,7 @@
 """When w = 0 is feasible: the classes' convex hulls, or their reduced hulls, share a point in feature space."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -29,7 +30,8 @@ def cancels(form: BoxQP, beta: Array) -> bool:
 
 def _clashes(form: BoxQP) -> bool:
     """Whether equal points with opposite labels can carry the sums alone. That settles it for any kernel."""
-    if sparse.issparse(X := form.gram.shared.X[form.gram.index]):
+    X: Any = form.gram.shared.X[form.gram.index]
+    if sparse.issparse(X):
         X.eliminate_zeros()
         numbers: dict[bytes, int] = {}
         rows = (X.indices[i:j].tobytes() + X.data[i:j].tobytes() for i, j in pairwise(X.indptr))

@@ -12,7 +12,7 @@ from optkm.arrays import Array, sample
 from optkm.compiled.blas import single_blas
 from optkm.forms import Eigenproblem
 from optkm.inputs import require_memory
-from optkm.kernels.factor import centred_axes, is_narrow
+from optkm.kernels.factor import dense_features, is_narrow
 from optkm.solvers.protocol import Run
 
 _DEPTH = 10  # blocks in the Krylov space before a restart
@@ -30,7 +30,9 @@ def leading_vectors(form: Eigenproblem, start: Array | None, run: Run) -> Iterat
     if is_narrow(form.gram) and (whole or form.gram.shared.width <= 2 * width):
         require_memory(32 * n * r, what, "ask for fewer components")
         run.iterations += 1
-        yield centred_axes(form.gram, r)[0]
+        F = dense_features(form.gram)
+        F = np.pad(F - F.mean(axis=0), ((0, 0), (0, max(r - F.shape[1], 0))))
+        yield linalg.svd(F, full_matrices=False, overwrite_a=True)[0]
         return
     require_memory(32 * n * (n if whole else _DEPTH * width), what, advice)
     if whole:
