@@ -100,9 +100,12 @@ def test_coef_that_cancels_does_not_pass_for_a_perfect_fit():
     assert problem.certify({"alpha": np.zeros(60), "coef": [1, -1]}).proven_gap >= 1
 
 
-def test_coef_is_refused_where_it_has_no_meaning():
-    with pytest.raises(ValueError, match="has none"):
-        SVMDual(X, y).certify({"alpha": np.zeros(60), "coef": [1.0]})
+def test_the_same_model_on_its_matrix_certifies_a_solution_without_its_coef():
+    solution = optkm.solve(SVMDual(X, y, Linear()), "multipliers", tol=1e-9)
+    assert SVMDual(X @ X.T, y, Precomputed()).certify(solution).proven_gap < 1e-8
+
+
+def test_coef_needs_a_weight_for_each_feature():
     with pytest.raises(ValueError, match="4 explicit features"):
         SVMDual(X, y, Linear()).certify({"alpha": np.zeros(60), "coef": [1.0]})
 

@@ -101,9 +101,8 @@ class DualMachine(KernelMachine):
         for name, value in found.items():
             require_number(name, value)
         out = {self.variable: vector} | {name: float(value) for name, value in found.items()}
-        if isinstance(point, Mapping) and "coef" in point:
-            if self.gram.factor is None:
-                raise ValueError(f"coef is for a kernel with explicit features, and {self.kernel!r} has none")
+        # Without a factor, `coef` is from the same model in another form, such as its precomputed matrix.
+        if isinstance(point, Mapping) and "coef" in point and self.gram.factor is not None:
             out["coef"] = as_vector(point["coef"], self.gram.factor.width, "coef", "explicit features")
         return out
 
