@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from probes import curved, solutions
+from probes import curved, solutions, values
 from sklearn.base import clone
 
 import optkm
-from optkm.estimators import batched
+from optkm.estimators import Task
+from optkm.estimators.batched import Batched
 from optkm.kernels import RBF, LowRank, PNormT
 from optkm.problems import SVMDual
 
@@ -17,14 +18,27 @@ pytestmark = pytest.mark.usefixtures("quiet_blas")
 @pytest.fixture
 def settled(monkeypatch):
     """How many tasks each batch has solved."""
-    counts, solve = [], batched.BatchedClassifier._solve_together
+    counts, solve = [], Batched._solve_together
 
     def counted(*arguments):
-        counts.append(len(solved := solve(*arguments)))
-        return solved
+        together = solve(*arguments)
+        counts.append(len(together.solutions) - len(together.left) if together else 0)
+        return together
 
-    monkeypatch.setattr(batched.BatchedClassifier, "_solve_together", counted)
+    monkeypatch.setattr(Batched, "_solve_together", counted)
     return counts
+
+
+def assert_confirmed(model, tasks, X):
+    scores = values(model, X).reshape(len(X), -1).T
+    for task, solution, score in zip(tasks, solutions(model), scores, strict=True):
+        certificate = (problem := model.formulate(task)).certify(solution)
+        assert certificate.proven_gap <= model.tol
+        assert solution.convexity == certificate.convexity
+        rounding = solution.roundoff + certificate.roundoff
+        for bound in "objective", "lower", "upper":
+            assert abs(getattr(solution, bound) - getattr(certificate, bound)) <= rounding
+        assert_allclose(score, problem.decision_function(solution, X), 0, 1e-10 * abs(score).max())
 
 
 MODELS = [
@@ -34,6 +48,8 @@ MODELS = [
     optkm.SVC(multiclass="ovr", class_weight="balanced"),
     *(optkm.NuSVC(nu=nu, tol=tol) for nu, tol in ((0.2, 1e-4), (0.7, 0.1), (0.5, 1e-9))),
     optkm.NuSVC(nu=0.2, multiclass="ovr"),
+    optkm.FuzzySVC(),
+    optkm.MultiKernelSVC(kernels=[RBF(), PNormT()]),
 ]
 
 
@@ -44,17 +60,26 @@ def test_each_problem_confirms_its_certificate_and_its_function(model, classes, 
     X[140:], weight = X[:10], np.arange(150) % 5 / 2
     model = clone(model).set_params(decision_function_shape=model.multiclass).fit(X, y, weight)
     assert settled[0]
-    tasks, scores = clone(model)._divide(X, y, weight)[0], model.decision_function(X).reshape(150, -1).T
-    for task, solution, score in zip(tasks, solutions(model), scores, strict=True):
-        problem = model.formulate(task)
-        certificate = problem.certify(solution)
-        assert certificate.proven_gap <= model.tol
-        assert solution.convexity == certificate.convexity
-        for bound in "objective", "lower", "upper":
-            assert (
-                abs(getattr(solution, bound) - getattr(certificate, bound)) <= solution.roundoff + certificate.roundoff
-            )
-        assert_allclose(score, problem.decision_function(solution, X), 0, 1e-10 * abs(score).max())
+    assert_confirmed(model, clone(model)._divide(X, y, weight)[0], X)
+
+
+@pytest.mark.parametrize("model", [optkm.SVC(), optkm.SVC(C=30, tol=1e-6), optkm.NuSVC(nu=0.3)], ids=repr)
+def test_so_it_does_for_pairs_whose_matrix_is_not_stored(model, settled):
+    X, y = curved(500, classes=5)
+    model = clone(model).set_params(cache_size=1, decision_function_shape="ovo").fit(X, y, weight := np.arange(500) % 5)
+    assert settled[0]
+    assert_confirmed(model, clone(model)._divide(X, y, weight)[0], X)
+
+
+SINGLE = [optkm.SVR(), optkm.SVR(epsilon=0, tol=0.1), optkm.SVR(C=30, tol=1e-8), optkm.OneClassSVM(nu=0.1)]
+
+
+@pytest.mark.parametrize("model", SINGLE, ids=repr)
+def test_so_it_does_for_regression_and_novelties(model, settled):
+    X, weight = curved(120)[0], np.arange(120) % 5 / 2
+    model = clone(model).fit(X, y := 100 + X[:, 0] * X[:, 1], weight)
+    assert settled == [1]
+    assert_confirmed(model, [Task(X, y, weight)], X)
 
 
 def test_tasks_that_a_batch_gives_up_on_are_solved_alone(settled):
