@@ -8,6 +8,7 @@ again. The exit status is 1 if any case ends in a fault.
 
 import argparse
 import json
+import re
 import signal
 import sys
 import warnings
@@ -22,9 +23,10 @@ from tabulate import tabulate
 
 import optkm
 from optkm import kernels, losses, problems
+from optkm.solvers import SolverError
 
 FAULTS = "WRONG", "CRASH", "HUNG"
-REFUSALS = "overflow", "nu is infeasible", "raise nu", "surround the origin", "is infeasible"
+REFUSALS = "overflow", "raise nu", "surround the origin", "likely cause"
 
 LOSSES = {
     "hinge": losses.Hinge(),
@@ -172,6 +174,9 @@ def one_class(case):
 def margin_mkl(case):
     (some, spaces), p, cost = case.kernels(), case.choice("norm", [1, 2]), case.C * case.weight
     problem = problems.MultiKernelDual(case.X, case.y, some, case.C, norm=p, sample_weight=case.weight)
+    for kernel, space in zip(problem.kernels, spaces, strict=True):
+        if isinstance(kernel, kernels.Standardized):  # The bias is that of the problem's kernels, about their centre.
+            space.F = space.F - kernel.scaling.centre
     return problem, lambda s: recheck.margin_mixture(spaces, case.y, cost, p, s.weights, s.beta, s.dual, s.b)
 
 
@@ -184,7 +189,13 @@ def easy_mkl(case):
 def alignment(case):
     some, spaces = case.kernels()
     problem = problems.Alignment(case.X, case.y, some, case.weight)
-    return problem, lambda s: recheck.alignment(spaces, case.y, case.weight, s.u)
+
+    def check(s):
+        constant = re.search(r"The kernels (.*) are constant", s.message)  # They are left out, and the message says so.
+        kept = [k for k in range(3) if not (constant and k in json.loads(constant[1]))]
+        return recheck.alignment([spaces[k] for k in kept], case.y, case.weight, s.u[kept])
+
+    return problem, check
 
 
 def polarization(case):
@@ -304,7 +315,7 @@ def outcome(seed, solver, seconds):
     except TimeoutError:
         status, message = "HUNG", ""
     except Exception as error:
-        named = isinstance(error, ValueError) and any(words in str(error) for words in REFUSALS)
+        named = isinstance(error, ValueError | SolverError) and any(words in str(error) for words in REFUSALS)
         status, message = "refused" if named else "CRASH", repr(error)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)

@@ -23,7 +23,7 @@ class Scaling:
         """To mean 0 and variance 1 over some rows, or all. A feature that is constant to within rounding becomes 0."""
         rows = np.arange(len(X)) if rows is None else rows
         centre, deviation = _moments(read_only(np.ascontiguousarray(X)), rows, weight / weight.sum())
-        return cls(centre, 1 / np.where(deviation > 1e-13 * abs(centre), deviation, np.inf))
+        return cls(centre, 1 / np.where(deviation > 1e-13 * abs(centre) + 1e-300, deviation, np.inf))
 
     def __call__(self, X: Array) -> Array:
         return (dense(X) - self.centre) * self.factor
@@ -32,14 +32,17 @@ class Scaling:
 @entry
 def _moments(X: Array, rows: Index, shares: Array) -> tuple[Array, Array]:
     """Each feature's mean and deviation. Sums are taken about a first guess, so a constant feature gives exactly 0."""
-    centre, shift, square = X[rows[shares.argmax()]].copy(), np.zeros(X.shape[1]), np.zeros(X.shape[1])
-    for _ in range(2):
-        shift.fill(0.0)
-        square.fill(0.0)
-        for t in range(len(rows)):
-            point, share = X[rows[t]], shares[t]
-            for k in range(len(centre) if share else 0):
-                shift[k] += share * (point[k] - centre[k])
-                square[k] += share * (point[k] - centre[k]) ** 2
-        centre += shift
-    return centre, np.sqrt(square)
+    centre, (shift, reach, square) = X[rows[shares.argmax()]].copy(), np.zeros((3, X.shape[1]))
+    for t in range(len(rows)):
+        point, share = X[rows[t]], shares[t]
+        for k in range(len(centre) if share else 0):
+            shift[k] += share * (point[k] - centre[k])
+            reach[k] += share * abs(point[k] - centre[k])
+    centre, unit = centre + shift, 1 / np.maximum(reach, 1e-300)  # In these units no square leaves float64's range.
+    shift.fill(0.0)
+    for t in range(len(rows)):
+        point, share = X[rows[t]], shares[t]
+        for k in range(len(centre) if share else 0):
+            shift[k] += share * (point[k] - centre[k])
+            square[k] += share * min(abs(point[k] - centre[k]) * unit[k], 1e150) ** 2
+    return centre + shift, np.sqrt(square) / unit

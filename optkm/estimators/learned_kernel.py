@@ -18,6 +18,7 @@ from optkm.kernels.given import as_kernels
 from optkm.kernels.gram import Gram
 from optkm.problems import Alignment, EasyMKL, MultiKernelDual, Polarization
 from optkm.problems.mixing import checked_weights
+from optkm.problems.resolution import recentred
 from optkm.scaling import Scaling
 from optkm.solvers import Solution, solve
 from optkm.weighting.criteria import proportional_weights, shares
@@ -79,11 +80,12 @@ class LearnedKernel(NamedKernel):
             DEFAULT_BANK if self.kernels is None else as_kernels(self.kernels, X, weight),
             dict(self.weights_params or {}),
         )
+        polarized = isinstance(method, str) and method == "polarization"  # It normalises, so it sees the origin.
         if self.kernels is None:
             kernels = _in_standard_units(DEFAULT_BANK, X, weight)
-            if isinstance(method, str) and method == "polarization":
+            if polarized:
                 options.setdefault("affinity", kernels[DEFAULT_BANK.index(PNormT())])
-        self.kernels_ = list(kernels)
+        self.kernels_ = [kernel if polarized else recentred(kernel, X) for kernel in kernels]
         self.weights_solution_: Solution | Solutions | None = None
         if isinstance(method, str):
             require_choice("weights", method, METHODS)

@@ -86,4 +86,6 @@ class NamedKernel(Estimator):
             variance = _sparse_variance(X, share)
         else:
             variance = _pooled_variance(read_only(dense(X)), share, share.argmax())
+        if variance < 1e-300 and 0 < abs(X[weight > 0]).max() < 1e-130:
+            raise ValueError('the variance of X underflows, so gamma="scale" has no value; scale the features')
         return 1 / (X.shape[1] * variance) if variance else 1.0

@@ -22,7 +22,6 @@ from optkm.compiled.jit import brief
 from optkm.forms.goals import Balanced, Goal, MinimumError
 from optkm.kernels.gram import EPSILON
 
-_EQUAL = 1e-10  # standard deviations between two means that differ by rounding alone
 _NEAR_END = 13.0  # a position whose kappas are those of the end to eleven digits, if the path is flat there
 _DEPTHS = 16, 64  # Krylov spaces that are tried before the whole space
 
@@ -107,7 +106,7 @@ class Ellipsoids:
         def inverse(right: Array) -> Array:
             return blas.dtrsv(root, blas.dtrsv(root, right, lower=True), lower=True, trans=True)
 
-        if not (square := delta @ (first := inverse(delta))) > _EQUAL**2:
+        if not (square := delta @ (first := inverse(delta))) > 0:
             return Contact(0 * delta, np.zeros(2), 0.0, 0.0)
 
         def meeting(path: Path, position: float) -> tuple[Array, Array, float]:

@@ -7,6 +7,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from optkm.arrays import Array, dot
 from optkm.compiled.threads import parallel_range
@@ -15,6 +16,7 @@ from optkm.kernels.gram import EPSILON
 from optkm.losses import Smoothing
 
 _BLOCK = 2**16  # entries of the design that are used for both products while they are in cache
+_DENSE = 1e9  # multiplications that a certificate may spend on a Newton step
 
 
 class Evaluation(NamedTuple):
@@ -37,6 +39,17 @@ class Evaluation(NamedTuple):
     def roundoff(self) -> float:
         lengths = dot(self.gradient, self.gradient) ** 0.5 + dot(self.u, self.u) ** 0.5
         return 16 * EPSILON * self.value + self.noise * (lengths + self.noise / 2)
+
+    def require_finite(self) -> None:
+        if not np.isfinite(self.value + self.noise):
+            raise ValueError("the smooth SVM's objective overflows; scale the features, lower C or raise k")
+
+    @property
+    def is_stiff(self) -> bool:
+        """Whether the last digits of u alone could explain the gradient, unless that is negligible."""
+        length = self.noise / (8 * EPSILON * dot(self.slope, self.slope) ** 0.5 + 1e-300)  # of a row
+        floor = 100 * EPSILON * length * float(self.bend.sum()) * (1 + length * dot(self.u, self.u) ** 0.5)
+        return 1e-12 * self.value < dot(self.gradient, self.gradient) < floor * floor
 
 
 @dataclass(eq=False)
@@ -76,6 +89,27 @@ class SmoothRisk:
         value, noise = float(total[-2]) + dot(u, u) / 2, 8 * EPSILON * float(total[-1]) ** 0.5
         self._last = last = Evaluation(u, value, u - total[:-2], residual, slope, bend, noise)
         return last
+
+    def gap(self, here: Evaluation) -> tuple[float, float]:
+        """How far the value can still fall, and the roundoff of that.
+
+        `excess` is the duality gap to the dual point `slope`. Where the risk is stiff, no u in float64 makes it small.
+        The slopes after a Newton step are then a better dual point, although u itself cannot take that step.
+        """
+        rows = (here.bend > 0).nonzero()[0]
+        if not (0 < len(rows) * self.design.width * min(len(rows), self.design.width) < _DENSE and here.is_stiff):
+            return here.excess, here.roundoff
+        root, part, r, cost = np.sqrt(here.bend[rows]), self.design.take(rows), here.residual[rows], self.cost[rows]
+        U, s, V = linalg.svd(part.scaled(self.y[rows] * root), full_matrices=False, lapack_driver="gesvd")
+        change, gradient = root * (U @ (s / (1 + s * s) * (V @ here.gradient))), here.gradient.copy()
+        # A slope that the loss has within this reach of r adds at most its change times the reach to the gap.
+        reach, (low, high, bend) = 2 * abs(change) / root**2 + 4 * EPSILON * (1 + abs(r)), np.empty((3, len(rows)))
+        self.smoothing.squared(r - reach, self.k, cost, low, bend)
+        self.smoothing.squared(r + reach, self.k, cost, high, bend)
+        change = np.clip(change, low - here.slope[rows], high - here.slope[rows])
+        noise = here.noise + 8 * EPSILON * part.add_rows(-self.y[rows] * change, gradient) ** 0.5
+        there = here._replace(gradient=gradient, noise=noise)
+        return min((here.excess, here.roundoff), (there.excess + dot(abs(change), reach), there.roundoff), key=sum)
 
     def slope_between(self, here: Evaluation, there: Evaluation, share: float) -> float:
         """The derivative along the segment between two points, at this share of the way, without a pass."""

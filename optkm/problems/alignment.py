@@ -16,6 +16,7 @@ from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
 from optkm.problems.formulation import Formulation
 from optkm.problems.mixing import Mixing
+from optkm.problems.resolution import recentred
 from optkm.weighting.criteria import shares
 from optkm.weighting.labelled import Labelled
 from optkm.weighting.moments import Moments
@@ -30,7 +31,8 @@ class Alignment(Mixing):
     """
 
     def __init__(self, X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> None:
-        self.kernels, data = as_kernels(kernels, X, sample_weight), Labelled.of(X, y, sample_weight)
+        data = Labelled.of(X, y, sample_weight)
+        self.kernels = tuple(recentred(kernel, data.X) for kernel in as_kernels(kernels, X, sample_weight))
         products, noise = Moments.of(Bank(self.kernels, data.X), data.codes, data.weight, centred=True)
         self._n = len(data.kept)
         # All work is on the cosines between the matrices, in x = u · ‖K_s‖ / ‖Y‖.
@@ -75,7 +77,10 @@ class Alignment(Mixing):
         return Certificate(value, float(self._size * dual), upper, roundoff, float(infeasibility))
 
     def remarks(self, point: Point) -> str:
-        return "" if self._aligned else "No kernel is aligned with the labels, so the kernels get equal weights."
+        if not self._aligned:
+            return "No kernel is aligned with the labels, so the kernels get equal weights."
+        constant = np.flatnonzero(self._unit == 0).tolist()
+        return f"The kernels {constant} are constant to within rounding, so they get no weight." if constant else ""
 
     def _recover(self, x: Array) -> Point:
         return {"u": np.maximum(x, 0) * self._unit * self._aligned}

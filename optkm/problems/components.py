@@ -18,9 +18,11 @@ from optkm.kernels import RBF, Convexity, Precomputed
 from optkm.kernels.bank import Bank
 from optkm.kernels.expansion import Expansion, Predictor
 from optkm.kernels.gram import EPSILON
+from optkm.kernels.samples import weighted_samples
 from optkm.problems.base import Lowering, Point, Problem, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
 from optkm.problems.formulation import Formulation
+from optkm.problems.resolution import recentred
 from optkm.problems.space import KernelSpace
 
 _ALWAYS_DENSE, _LARGEST_DENSE = 500, 5000  # samples for a dense eigenvalue solve: as the first resort, and as the last
@@ -36,7 +38,8 @@ class PrincipalComponents(Problem):
 
     def __init__(self, X: Any, kernel: Any = RBF(), n_components: int = 2, indefinite: str = "raise") -> None:
         require_count("n_components", n_components, least=1)
-        self.space = KernelSpace(X, kernel, indefinite=indefinite)
+        samples = weighted_samples(X, None, sparse=True)[0]
+        self.space = KernelSpace(samples, recentred(kernel, samples.table.X), indefinite=indefinite)
         self.gram, self.n_components = self.space.gram, min(n_components, len(self.space))
         self._form = Eigenproblem(self.gram, self.n_components)
         self.shape = len(self.gram), self.n_components

@@ -11,7 +11,8 @@ import numpy as np
 
 from optkm.arrays import Array, dot
 from optkm.forms import BoxQP
-from optkm.inputs import require_number
+from optkm.forms.box_qp import split
+from optkm.inputs import as_points, require_number
 from optkm.kernels.bank import Bank
 from optkm.kernels.base import mixture
 from optkm.kernels.given import as_kernels
@@ -20,6 +21,7 @@ from optkm.problems.certificate import Certificate
 from optkm.problems.formulation import Formulation
 from optkm.problems.machine import DualMachine
 from optkm.problems.mixing import Mixing, definite
+from optkm.problems.resolution import recentred
 from optkm.problems.space import KernelSpace
 from optkm.weighting.criteria import shares
 
@@ -36,7 +38,8 @@ class EasyMKL(DualMachine, Mixing):
 
     def __init__(self, X: Any, y: Any, kernels: Any, lam: float = 0.5, sample_weight: Any = None) -> None:
         require_number("lam", lam, above=0, below=1)
-        self.kernels, self.lam = as_kernels(kernels, X, sample_weight), float(lam)
+        points, self.lam = as_points(X, keep_sparse=True), float(lam)
+        self.kernels = tuple(recentred(kernel, points) for kernel in as_kernels(kernels, X, sample_weight))
         total = mixture(self.kernels, np.full(len(self.kernels), 2 - 2 * lam))
         with definite("the sum of the kernels"):
             super().__init__(KernelSpace(X, total, sample_weight))
@@ -79,7 +82,7 @@ class EasyMKL(DualMachine, Mixing):
         return certificate if certificate.feasible else replace(certificate, upper=math.inf)
 
     def lower(self) -> Lowering:
-        return Lowering(self._form, lambda beta: {"gamma": self.spread(abs(beta))}, self._beta)
+        return Lowering(self._form, lambda point: self.point_of(abs(split(point)[0])), self._beta)
 
     def repair(self, gamma: Array) -> Point:
         return {"gamma": self.spread(abs(self._form.feasible(self._y * gamma[self.kept])))}
@@ -89,6 +92,12 @@ class EasyMKL(DualMachine, Mixing):
 
         gamma = cp.Variable(len(self._y), name="gamma", nonneg=True)
         spread = self.lam * cp.sum(cp.square(gamma) / self.sample_weight[self.kept])
-        objective = cp.Minimize(self.space.quad_form(cp.multiply(self._y, gamma)) / 2 + spread)
-        problem = cp.Problem(objective, [cp.sum(gamma[self._y > 0]) == 1, cp.sum(gamma[self._y < 0]) == 1])
-        yield Statement(problem, lambda _: self.repair(self.spread(gamma.value)), 1 / self.sample_weight.sum())
+        beta, sums = cp.multiply(self._y, gamma), [cp.sum(gamma[self._y > 0]) == 1, cp.sum(gamma[self._y < 0]) == 1]
+
+        def statement(square: Any, scale: float) -> Statement:
+            problem = cp.Problem(cp.Minimize(square / 2 + spread), sums)
+            return Statement(problem, lambda _: self.repair(self.spread(gamma.value)), scale)
+
+        yield statement(self.space.quad_form(beta), least := 1 / self.sample_weight.sum())
+        for scale in least, least + self.gram.diagonal.mean():
+            yield statement(cp.sum_squares(self.space.L.T / scale**0.5 @ beta) * scale, scale)

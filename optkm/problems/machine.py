@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,8 +11,10 @@ import numpy as np
 from optkm.arrays import Array, Index, read_only
 from optkm.inputs import as_labels, as_vector, require_number
 from optkm.kernels import Precomputed
+from optkm.kernels.engine.factoring import WIDEST
 from optkm.kernels.samples import Samples
 from optkm.problems.base import Point, Problem
+from optkm.problems.coordinates import Coordinates
 from optkm.problems.space import KernelSpace
 
 
@@ -118,13 +120,17 @@ class DualMachine(KernelMachine):
         """f - b at the kept samples, for a point with this β."""
         return self.gram.factor.times(point["coef"]) if "coef" in point else self.gram @ beta  # type: ignore[union-attr]
 
-    def design(self) -> tuple[Array, Callable[[Any], Array | None]]:
-        """For cvxpy: L with f = L w + b, and the `coef` that its variable w stands for, if any."""
-        if (factor := self.gram.factor) is None or factor.width > max(len(self.gram), 64):
-            return self.space.L, lambda _: None
+    def coordinates(self, *, free_bias: bool) -> Iterator[Coordinates]:
+        """For cvxpy: a factor as it is, and then scaled in several ways."""
         if objection := self.cvxpy_objection():
             raise ValueError(objection)
-        return self.kernel.finite(factor.toarray()), lambda w: w.value
+        factor = self.gram.factor
+        if factor is None or factor.width > max(len(self.gram), WIDEST):
+            yield (own := Coordinates(self.space.L))
+        else:
+            own = Coordinates(self.kernel.finite(factor.toarray()), lambda w: w)
+            yield own if factor.width <= max(len(self.gram), 64) else Coordinates(self.space.L)
+        yield from own.principal(centred=free_bias)
 
     def as_start(self, point: Any) -> dict[str, Any]:
         return self.complete(self.spread(self._vector(point)[self.kept]))

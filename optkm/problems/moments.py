@@ -24,10 +24,12 @@ from optkm.kernels.expansion import Expansion
 from optkm.kernels.factor import pivoted_factor
 from optkm.kernels.gram import EPSILON
 from optkm.kernels.samples import Samples
+from optkm.problems.resolution import is_faint, shows_every_direction
 from optkm.problems.space import KernelSpace
 from optkm.scaling import Scaling
 
 _NOISE = 1e-12  # the share of a feature's variance that may be rounding alone
+_EQUAL = 1e-10  # standard deviations between two means that differ by rounding alone
 _BYTES = 56  # for each entry of a covariance matrix: two of them, their sum's factor, and a diagonalisation
 
 
@@ -39,7 +41,9 @@ class Moments(NamedTuple):
     expand: Callable[[Array], Array]
 
     def ridged(self, ridge: Array | float) -> Moments:
-        """Add to the diagonals, in place."""
+        """Add to the diagonals, in place. Before that, means that differ by rounding alone are made equal."""
+        if (self.delta**2 <= _EQUAL**2 * sum(covariance.diagonal() for covariance in self.covariances)).all():
+            self.delta.fill(0.0)
         for covariance in self.covariances:
             covariance.reshape(-1)[:: len(covariance) + 1] += ridge
         return self
@@ -123,6 +127,10 @@ class Features(ABC):
     @abstractmethod
     def moments(self) -> Moments: ...
 
+    def doubt(self, kappa: float) -> float:
+        """The share by which this optimal κ may be off, because the moments lack directions that rounding hides."""
+        return 0.0
+
     @abstractmethod
     def values(self, w: Array) -> tuple[Array, float, float]:
         """The function at the kept samples, less a constant; that constant; and the ridge's term wᵀRw."""
@@ -155,6 +163,8 @@ class Terms(Features):
         )
         self.scaling, self.lift = Scaling.standard(self._X, weight, self._rows), Lift.of(d, degree)
         if degree == 1:
+            if self.scaling.factor.max() > 1e140:
+                raise ValueError("the features' variances underflow; scale the features")
             self.scaling = Scaling(self.scaling.centre, np.sign(self.scaling.factor))
         self._points = [self._columns(rows) for rows in classes.rows]
         priors = np.array([weight[rows].sum() for rows in classes.rows]) / (total := float(weight.sum()))
@@ -247,6 +257,15 @@ class KernelFeatures(Features):
 
     def moments(self) -> Moments:
         return self.classes.in_span(self.space.gram.toarray(), lambda w: w).ridged(self.ridge).independent(self.ridge)
+
+    def doubt(self, kappa: float) -> float:
+        """Such directions have at most the variance that a factor leaves out, and the ridge limits their use."""
+        gram = self.space.gram
+        if not kappa:
+            return float(is_faint(gram))
+        hidden = 1e-2 * _NOISE * float(gram.diagonal.max()) * (1 + kappa**-2)
+        share = hidden / self.ridge if hidden < self.ridge else 1.0
+        return 0.0 if share > 1e-9 and shows_every_direction(gram) else share
 
     def values(self, w: Array) -> tuple[Array, float, float]:
         values = self.space.gram @ w

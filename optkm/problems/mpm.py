@@ -140,12 +140,18 @@ class MPM(Machine):
         contact = self._form.contact
         value, limit = goal.objective(float(goal.score(kappas, self.mean_error))), goal.objective(contact.ceiling)
         ends = (limit, value) if goal == Balanced() else (value, limit)
-        return Certificate(value, *ends, (contact.error + 16 * EPSILON) * value, convexity=convexity)
+        return Certificate(value, *ends, (contact.error + self._doubt + 16 * EPSILON) * value, convexity=convexity)
 
     @property
     def _infeasible(self) -> bool:
         contact = self._form.contact
-        return not contact.kappas.any() or (isinstance(self.goal, Biased) and contact.ceiling <= 1e-10)
+        if not contact.kappas.any():
+            return not self._doubt
+        return isinstance(self.goal, Biased) and contact.ceiling <= 1e-10
+
+    @cached_property
+    def _doubt(self) -> float:
+        return self.features.doubt(float(self._form.contact.kappas.max()))
 
     def remarks(self, point: Point) -> str:
         if point["kappas"].max() >= VACUOUS:
@@ -157,6 +163,10 @@ class MPM(Machine):
             if isinstance(self.goal, Biased) and (kappa := self._form.contact.kappas[self.goal.side]):
                 return f"At most {accuracy(kappa, self.mean_error):.6g} can be guaranteed for the {self.goal.on} class."
             return "The classes have equal means in these features, so κ = α = 0 and there is no classifier."
+        if self.kernel is not None and self._doubt > 1e-6:
+            return (
+                "Rounding in the kernel's values hides directions that matter; scale the features or raise the ridge."
+            )
         return "" if point["alpha"] > 1e-9 else "For one class at least, nothing is guaranteed."
 
     def function(self, point: Point) -> Any:
@@ -187,7 +197,7 @@ class MPM(Machine):
 
         goal, unit = self.goal, self._form.units
         v = cp.Variable(len(unit), name="v")
-        distance = (self._form.delta * unit) @ v
+        distance = (delta := self._form.delta * unit) @ v
         sigmas = [cp.norm((root_of(covariance) * unit) @ v) for covariance in self._form.covariances]
         if isinstance(goal, Biased):
             room, other = distance - goal.kappa(self.mean_error) * sigmas[goal.side], sigmas[1 - goal.side]
@@ -195,8 +205,8 @@ class MPM(Machine):
             # The minimum-error model is not convex. The backend gets the proportion of the kappas from the certificate.
             weights = np.ones(2) if goal == Balanced() else np.clip(self._form.contact.kappas, 1e-9, VACUOUS)
             room, other = distance, weights[0] * sigmas[0] + weights[1] * sigmas[1]
-        least = cp.Problem(cp.Minimize(other), [room >= 1])
-        most = cp.Problem(cp.Maximize(room), [other <= 1])
+        least = cp.Problem(cp.Minimize(other), [room / (size := abs(delta).max() or 1.0) >= 1])
+        most = cp.Problem(cp.Maximize(room / size), [other <= 1])
         # Where one of them has no solution, the other has the optimum 0.
         for problem in (most, least) if isinstance(goal, Biased) else (least, most):
             yield Statement(problem, lambda _: {"w": self._moments.expand(v.value * unit)}, solvable=False)

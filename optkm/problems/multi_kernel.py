@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, combinations
 from typing import Any
 
@@ -18,12 +19,14 @@ from optkm.kernels import Convexity, Kernel, Scaled
 from optkm.kernels.bank import Bank
 from optkm.kernels.base import mixture
 from optkm.kernels.given import as_kernels
+from optkm.kernels.gram import EPSILON
 from optkm.kernels.samples import Samples
 from optkm.losses import Hinge, Loss
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
 from optkm.problems.formulation import Formulation
 from optkm.problems.mixing import Mixing, checked_weights, definite
+from optkm.problems.resolution import recentred
 from optkm.problems.risk import KernelRisk
 from optkm.problems.space import CVXPY_BYTES, KernelSpace
 from optkm.weighting import memberships
@@ -86,6 +89,8 @@ class MultiKernelDual(Mixing):
             bias,
         )
         self._X = as_points(X, copy=True)
+        if bias == "free":
+            self.kernels = tuple(recentred(kernel, self._X) for kernel in self.kernels)
         self._weight = as_weights(sample_weight, len(self._X))
         if membership is not None:
             self._weight = self._weight * memberships(self._X, y, membership, sample_weight)
@@ -201,8 +206,23 @@ class MultiKernelDual(Mixing):
                 max(-weights.min(), p_norm(weights, self.norm) - 1),
             )
             dual, lower, infeasibility = dual - regret, lower - regret, max(infeasibility, astray)
-            upper, roundoff = upper if astray <= FEASIBLE else math.inf, 2 * roundoff
+            # A kernel with next to no weight adds no rounding to the mixture, but its own q may be all rounding.
+            loads = [self._lengths[:, part.gram.index] * beta for (part, _), beta in zip(parts, betas, strict=True)]
+            noise = sum(8 * EPSILON * np.linalg.norm(load, axis=1) * abs(load).sum(axis=1) for load in loads)
+            roundoff += max(roundoff, (dual_norm(q + noise, self.norm) - dual_norm(q, self.norm)) / 2)
+            upper = upper if astray <= FEASIBLE else math.inf
         return Certificate(float(dual), float(lower), float(upper), float(roundoff), infeasibility, self.convexity)
+
+    @cached_property
+    def _lengths(self) -> Array:
+        """√k(x, x), with a row for each kernel."""
+        return np.sqrt(np.abs([kernel.diagonal(self._X) for kernel in self.kernels]))
+
+    def remarks(self, point: Point) -> str:
+        sizes = self._lengths.max(axis=1) ** 2
+        if sizes.max() <= 1e8 * sizes.min(where=sizes > 0, initial=math.inf):
+            return ""
+        return f"Kernel {sizes.argmax()} has values up to {sizes.max():.0e}, which dwarf another's; use normalized()."
 
     def decision_function(self, point: Any, X: Any) -> Array:
         """f at each row of X. With more than two classes, each pair has a column, which is positive for its first."""

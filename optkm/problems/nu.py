@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from optkm.kernels.gram import EPSILON
 from optkm.losses.pieces import Pieces
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
+from optkm.problems.coordinates import Coordinates
 from optkm.problems.empirical import Risk
 from optkm.problems.formulation import Formulation
 from optkm.problems.machine import DualMachine
@@ -104,22 +105,28 @@ class _NuMachine(DualMachine):
 
     def statements(self) -> Iterator[Statement]:
         """The negated primal, in `w`, `rho`, and `b` if there are two classes. α are the multipliers of its margins."""
-        yield self._primal(*self.design())
-        yield overlap_statement(self.lower(), self.space.L)
+        primals = map(self._primal, self.coordinates(free_bias=len(self.classes) == 2))
+        yield next(primals)
+        yield overlap_statement(self.lower())
+        yield from primals
 
     def to_cvxpy(self) -> cp.Problem:
-        return self._primal(self.space.L, lambda _: None).problem
+        return self._primal(Coordinates(self.space.L)).problem
 
-    def _primal(self, L: Array, coef: Callable[[Any], Array | None]) -> Statement:
+    def _primal(self, coordinates: Coordinates) -> Statement:
+        """With a unit, it is the model of K / unit² and weights of mean 1, whose α differ only by that mean."""
         import cvxpy as cp
 
-        classes = self._group.max() + 1
-        w, rho, slack = cp.Variable(L.shape[1], name="w"), cp.Variable(name="rho"), cp.Variable(len(L), nonneg=True)
-        margins = cp.multiply(self._y, L @ w + (cp.Variable(name="b") if classes == 2 else 0)) >= rho - slack
-        objective = cp.Maximize(classes * self._total * rho - cp.sum_squares(w) / 2 - self._cost @ slack)
-        scale = float(self._cost.mean() ** 2 * self.gram.diagonal.mean()) or 1.0
+        unit, mean = (coordinates.unit, float(self._cost.mean())) if coordinates.unit else (1.0, 1.0)
+        values, w, coef = coordinates._replace(
+            L=coordinates.L / unit, coef=lambda w: coordinates.coef(mean * unit * w)
+        ).variables(1.0)
+        classes, rho, slack = len(self.classes), cp.Variable(name="rho"), cp.Variable(len(self._y), nonneg=True)
+        margins = cp.multiply(self._y, values + (cp.Variable(name="b") if classes == 2 else 0)) >= rho - slack
+        objective = cp.Maximize((classes * self._total * rho - self._cost @ slack) / mean - cp.sum_squares(w) / 2)
+        scale = 1.0 if coordinates.unit else float(self._cost.mean() ** 2 * self.gram.diagonal.mean()) or 1.0
         problem = cp.Problem(objective, [margins])
-        return Statement(problem, lambda dual: self.repair(self.spread(dual(margins)), coef(w)), scale)
+        return Statement(problem, lambda dual: self.repair(self.spread(mean * dual(margins)), coef()), scale)
 
 
 class NuSVMDual(_NuMachine):

@@ -5,10 +5,11 @@ import numpy as np
 from optkm.arrays import Array, dot
 from optkm.forms import BoxQP
 from optkm.inputs import dense
-from optkm.kernels import Precomputed
+from optkm.kernels import Linear, Precomputed
+from optkm.kernels.factor import eigen_factor
 from optkm.kernels.gram import EPSILON, Gram
 from optkm.problems.base import Lowering, Statement
-from optkm.scaling import Scaling
+from optkm.problems.resolution import distinct_points, has_a_clear_rank, is_faint
 
 
 def cancels(form: BoxQP, beta: Array) -> bool:
@@ -21,42 +22,44 @@ def cancels(form: BoxQP, beta: Array) -> bool:
     typical = np.median(gram.lengths[gram.lengths > 0]) if gram.lengths.any() else 0.0
     if norm > max(gram.rounding(beta) * dot(abs(beta), gram.lengths), EPSILON * (size * typical) ** 2):
         return False
-    return _clashes(form) or (_has_a_clear_rank(gram, beta) and _hides_no_feature(gram, beta))
+    return _clashes(form) or _cancels_plainly(gram, beta, balanced=not form.totals.sum())
 
 
 def _clashes(form: BoxQP) -> bool:
     """Whether equal points with opposite labels can carry the sums alone. That settles it for any kernel."""
-    point = np.unique(dense(form.gram.shared.X[form.gram.index]) + 0.0, axis=0, return_inverse=True)[1]
+    point = distinct_points(form.gram)[1]
     return bool(np.minimum(np.bincount(point, form.high), -np.bincount(point, form.low)).sum() >= form.totals.max())
 
 
-def _has_a_clear_rank(gram: Gram, beta: Array) -> bool:
-    """Whether each eigenvalue is plainly zero or plainly not. Those of an RBF kernel fade into rounding instead."""
+def _cancels_plainly(gram: Gram, beta: Array, *, balanced: bool) -> bool:
+    """Whether β cancels in each feature, however small that is beside the others, and no direction is nearly lost."""
     rows = (-abs(beta)).argsort()[:500]
-    lengths = np.where(gram.lengths[rows] > 0, gram.lengths[rows], 1.0)
-    eigenvalues = np.linalg.eigvalsh(gram.take(rows).toarray() / lengths / lengths[:, None])
-    return not ((eigenvalues > 1e-14 * eigenvalues[-1]) & (eigenvalues < 1e-9 * eigenvalues[-1])).any()
-
-
-def _hides_no_feature(gram: Gram, beta: Array) -> bool:
-    """Whether no feature is so much smaller than another that it drowns in K, or else β cancels in each of them."""
     if isinstance(gram.shared.kernel, Precomputed):
-        return True
-    X = dense(gram.shared.X[gram.index])
-    scaling = Scaling.standard(X, np.ones(len(X)))
-    level = abs(X).max() * scaling.factor.max() < 1e4
-    return bool(
-        level or abs(beta @ scaling(X) + beta.sum() * scaling.centre * scaling.factor).max() < 1e-6 * abs(beta).sum()
-    )
+        return has_a_clear_rank(gram.take(rows).toarray())
+    F = dense(gram.shared.X[gram.index]) if gram.factor is None else gram.factor.toarray()
+    F = F - np.median(F, axis=0) * balanced
+    typical = np.median(abs(F), axis=0)
+    F /= np.where(typical > 1e-9 * abs(F).max(axis=0), typical, abs(F).max(axis=0) + 1e-300)
+    if abs(beta @ F).max() >= 1e-6 * abs(beta).sum():
+        return False
+    if isinstance(gram.shared.kernel, Linear):  # Its features are exact, so neither their scales nor an offset matter.
+        return has_a_clear_rank(F[rows] @ F[rows].T)
+    return has_a_clear_rank(gram.take(rows).toarray()) and not is_faint(gram.take(rows))
 
 
-def overlap_statement(lowering: Lowering, L: Array) -> Statement:
+def overlap_statement(lowering: Lowering) -> Statement:
     """The search for such a β. Minimising ‖w‖² instead would find it to only half the digits."""
     import cvxpy as cp
 
     form: BoxQP = lowering.form
     beta = cp.Variable(len(form), name="beta")
     sums = [cp.sum(beta[form.group == number]) == total for number, total in enumerate(form.totals)]
+    L = (
+        gram.factor.toarray()
+        if 0 < (gram := form.gram).shared.width < len(gram) and gram.factor
+        else eigen_factor(gram)
+    )
+    L = L if form.totals.sum() else L - np.median(L, axis=0)
     directions = L / np.maximum(np.linalg.norm(L, axis=0), 1e-300)
     problem = cp.Problem(cp.Minimize(0), [directions.T @ beta == 0, beta >= form.low, beta <= form.high, *sums])
     return Statement(problem, lambda _: lowering.recover(form.feasible(beta.value)), solvable=False)

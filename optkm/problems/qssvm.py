@@ -99,7 +99,7 @@ class QSSVM(SVMDual):
         problem = cp.Problem(
             cp.Minimize(cp.sum_squares(gradients) + (0 if self.hard else self._cost @ slack)), [margins]
         )
-        return Statement(problem, lambda dual: self.repair(self.spread(dual(margins))), self._scale, not self.hard)
+        return Statement(problem, lambda dual: self.repair(self.spread(dual(margins))), self._scale(), not self.hard)
 
 
 def _principal_axes(columns: Array, centre: Array, total: float) -> tuple[Array, Array]:

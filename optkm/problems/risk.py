@@ -18,6 +18,7 @@ from optkm.losses import Hinge, Loss
 from optkm.losses.conic import total_in_cvxpy
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import Certificate
+from optkm.problems.coordinates import Coordinates
 from optkm.problems.empirical import Risk
 from optkm.problems.formulation import Formulation, interval, polynomial
 from optkm.problems.machine import DualMachine
@@ -176,26 +177,28 @@ class KernelRisk(DualMachine):
 
     def statements(self) -> Iterator[Statement]:
         """The primal in `w` and `b`, with f = L w + b. Then the same without the targets' offset, if they have one."""
-        return map(partial(self._primal, self.design()), dict.fromkeys([0.0, self._offset]))
+        coordinates = self.coordinates(free_bias=self.bias == "free")
+        yield from map(partial(self._primal, next(coordinates)), dict.fromkeys([0.0, self._offset]))
+        yield from (self._primal(scaled, self._offset) for scaled in coordinates)
 
     def to_cvxpy(self) -> cp.Problem:
         """The primal in `w` and `b`, with f = L w + b for the L of `space`."""
-        return self._primal((self.space.L, lambda _: None), 0.0).problem
+        return self._primal(Coordinates(self.space.L), 0.0).problem
 
-    def _primal(self, design: tuple[Array, Callable[[Any], Array | None]], offset: float) -> Statement:
+    def _primal(self, coordinates: Coordinates, offset: float) -> Statement:
         import cvxpy as cp
 
-        L, coef_of = design
-        w = cp.Variable(L.shape[1], name="w")
-        risk, fit, limits = self.in_cvxpy(L @ w, offset)
+        scale = min(float(self._risk.cost.mean()), (coordinates.unit or 1.0) ** -2)
+        values, w, coef_of = coordinates.variables(scale**0.5)
+        risk, fit, limits = self.in_cvxpy(values, offset)
         problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + risk), [fit, *limits])
 
         def read(dual: Callable[[cp.Constraint], Array]) -> Point:
-            if (coef := coef_of(w)) is not None and self.bias == "penalized":
+            if (coef := coef_of()) is not None and self.bias == "penalized":
                 coef = np.append(coef, problem.var_dict["b"].value)
             return self.repair(self.spread(dual(fit)), coef)
 
-        return Statement(problem, read, min(self._risk.cost.mean(), 1.0))
+        return Statement(problem, read, scale)
 
     # Display.
 

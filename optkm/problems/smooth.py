@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from optkm import losses
 from optkm.arrays import Array, Index, dot, sample
@@ -20,6 +21,7 @@ from optkm.kernels.given import as_kernel
 from optkm.kernels.samples import weighted_samples
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import Certificate
+from optkm.problems.coordinates import principal_axes
 from optkm.problems.formulation import Formulation
 from optkm.problems.machine import Machine
 from optkm.problems.space import CVXPY_BYTES
@@ -128,8 +130,8 @@ class SmoothSVM(Machine):
         return self.complete(point)
 
     def bounds(self, point: Point) -> Certificate:
-        here = self._form.at(self._embed(point))
-        return Certificate(here.value, here.value - here.excess, here.value, here.roundoff)
+        excess, roundoff = self._form.gap(here := self._form.at(self._embed(point)))
+        return Certificate(here.value, here.value - excess, here.value, roundoff)
 
     def function(self, point: Point) -> Plane | Expansion:
         if self.kernel is None:
@@ -173,6 +175,7 @@ class SmoothSVM(Machine):
         return statement.problem
 
     def statements(self) -> Iterator[Statement]:
+        self._form.at(np.zeros(self._form.design.width)).require_finite()
         if (len(self.kept) <= CONIC_LIMIT or self._name in ("exact", "p2")) and (statement := self._conic()):
             yield statement
         yield from self._quadratic_models()
@@ -187,15 +190,26 @@ class SmoothSVM(Machine):
         problem = cp.Problem(cp.Minimize(objective), [slack >= epigraph[0] / self.k, *epigraph[1]])
         return Statement(problem, lambda _: self._recover(np.append(w.value, b.value)), float(self._form.cost.mean()))
 
+    def _balanced(self) -> tuple[Any, Any]:
+        """A basis for (w, b) in which the risk of all samples together has a curvature of 1, and the design in it."""
+        if sparse.issparse(X := self._features):
+            return sparse.eye_array(X.shape[1] + 1), sparse.hstack([X, np.ones((X.shape[0], 1))], format="csr")
+        Z = np.c_[X, np.ones(len(X))]
+        Z = Z @ (axes := principal_axes(Z))
+        steps = (1 + self._form.cost @ Z**2) ** -0.5
+        return axes * steps, Z * steps
+
     def _quadratic_models(self) -> Iterator[Statement]:
         """Sequential QP: the backend minimises Newton's model at the latest point, and Armijo's rule follows."""
         import cvxpy as cp
 
-        (w, b, r), here = self._residuals(), self._form.at(np.zeros(self._form.design.width))
+        here = self._form.at(np.zeros(self._form.design.width))
+        basis, Z = self._balanced()
+        v = cp.Variable(Z.shape[1], name="step")
 
         def read(_: object) -> Point:
             nonlocal here
-            move = np.append(w.value, b.value) - here.u
+            move = here.value**0.5 * basis @ v.value
             for step in 0.5 ** np.arange(60):
                 there = self._form.at(here.u + step * move)
                 if there.value <= here.value + 1e-4 * step * dot(here.gradient, move) + here.roundoff:
@@ -204,10 +218,9 @@ class SmoothSVM(Machine):
             return self._recover(here.u)
 
         for _ in range(200):
-            before, rows = here, np.flatnonzero(here.bend)
-            change = r[rows] - here.residual[rows]
-            risk = here.slope[rows] @ change + cp.sum_squares(cp.multiply(np.sqrt(here.bend[rows]), change)) / 2
-            model = (cp.sum_squares(w) + cp.square(b)) / 2 + (risk if len(rows) else 0)
-            yield Statement(cp.Problem(cp.Minimize(model)), read, here.value, once=True)
+            before, rows, size = here, np.flatnonzero(here.bend), here.value**0.5
+            bend = cp.sum_squares(cp.multiply(np.sqrt(here.bend[rows]), Z[rows] @ v)) if len(rows) else 0
+            model = (here.gradient @ basis / size) @ v + (cp.sum_squares(basis @ v) + bend) / 2
+            yield Statement(cp.Problem(cp.Minimize(model)), read, once=True)
             if here.value >= before.value - here.roundoff and here.excess >= before.excess / 2:
                 return

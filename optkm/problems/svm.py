@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from optkm.kernels.gram import EPSILON, Fit
 from optkm.losses import Hinge
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
+from optkm.problems.coordinates import Coordinates
 from optkm.problems.empirical import Risk
 from optkm.problems.formulation import Formulation
 from optkm.problems.machine import DualMachine
@@ -161,28 +162,27 @@ class SVMDual(DualMachine):
         With K = L Lᵀ, the primal has f = L w + b, and α are the multipliers of its first constraint.
         """
         require_choice("form", form, ("primal", "dual"))
-        return (self._primal(self.space.L) if form == "primal" else self._dual(self.space.L)).problem
+        return (self._primal(Coordinates(self.space.L)) if form == "primal" else self._dual(self.space.L)).problem
 
     def statements(self) -> Iterator[Statement]:
-        yield self._primal(*self.design())
-        L = self.space.L
-        yield from (overlap_statement(self.lower(), L), self._hulls(L)) if self.hard else (self._dual(L),)
+        primals = map(self._primal, self.coordinates(free_bias=True))
+        yield next(primals)
+        yield overlap_statement(self.lower()) if self.hard else self._dual(self.space.L)
+        yield from primals
+        yield from [self._hulls(self.space.L)] if self.hard else []
 
-    @property
-    def _scale(self) -> float:
+    def _scale(self, unit: float | None = None) -> float:
         """The optimum is at most ΣU, and for separable classes it is about the inverse of the kernel's size."""
-        return float(min(self._cost.mean(), 1 / (self.gram.diagonal.mean() or 1.0)))
+        return float(min(self._cost.mean(), unit**-2 if unit else 1 / (self.gram.diagonal.mean() or 1.0)))
 
-    def _primal(self, L: Array, coef: Callable[[Any], Array | None] = lambda _: None) -> Statement:
+    def _primal(self, coordinates: Coordinates) -> Statement:
         import cvxpy as cp
 
-        w, b = cp.Variable(L.shape[1], name="w"), cp.Variable(name="b")
-        slack = 0 if self.hard else cp.Variable(len(L), name="slack", nonneg=True)
-        margins = cp.multiply(self._y, L @ w + b) >= 1 - slack
+        values, w, coef = coordinates.variables((scale := self._scale(coordinates.unit)) ** 0.5)
+        slack = 0 if self.hard else cp.Variable(len(self._y), name="slack", nonneg=True)
+        margins = cp.multiply(self._y, values + cp.Variable(name="b")) >= 1 - slack
         problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + (0 if self.hard else self._cost @ slack)), [margins])
-        return Statement(
-            problem, lambda dual: self.repair(self.spread(dual(margins)), coef(w)), self._scale, not self.hard
-        )
+        return Statement(problem, lambda dual: self.repair(self.spread(dual(margins)), coef()), scale, not self.hard)
 
     def _dual(self, L: Array) -> Statement:
         import cvxpy as cp
@@ -190,7 +190,7 @@ class SVMDual(DualMachine):
         alpha = cp.Variable(len(L), name="alpha", nonneg=True)
         objective = cp.Maximize(cp.sum(alpha) - cp.sum_squares((L.T * self._y) @ alpha) / 2)
         problem = cp.Problem(objective, [self._y @ alpha == 0] + ([] if self.hard else [alpha <= self._cost]))
-        return Statement(problem, lambda _: self.repair(self.spread(alpha.value)), self._scale, not self.hard)
+        return Statement(problem, lambda _: self.repair(self.spread(alpha.value)), self._scale(), not self.hard)
 
     def _hulls(self, L: Array) -> Statement:
         import cvxpy as cp
@@ -198,4 +198,4 @@ class SVMDual(DualMachine):
         alpha = cp.Variable(len(L), name="alpha", nonneg=True)
         objective = cp.Minimize(cp.sum_squares((L.T * self._y) @ alpha))
         problem = cp.Problem(objective, [self._y @ alpha == 0, cp.sum(alpha) == 2])
-        return Statement(problem, lambda _: self.repair(self.spread(alpha.value)), 1 / self._scale)
+        return Statement(problem, lambda _: self.repair(self.spread(alpha.value)), 1 / self._scale())

@@ -64,14 +64,14 @@ class Cvxpy:
     def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
         import cvxpy as cp
 
-        found, outcome = False, ""
+        found, solvable, outcome = False, False, ""
         for statement in problem.statements():
-            scale = statement.scale
+            scale, solvable = statement.scale, solvable or statement.solvable
             for accuracy in (strict := min(run.tol, 1e-6) / 100), strict / 10, min(run.tol, 1e-8) / 1e5:
                 try:
                     solved = self._solve(statement, scale, accuracy, run)
                 except cp.SolverError as error:
-                    outcome = str(error)
+                    outcome = str(error).partition(" Try another")[0]
                     continue
                 if (outcome := solved.status) not in cp.settings.SOLUTION_PRESENT:
                     break
@@ -85,7 +85,8 @@ class Cvxpy:
                 if 0 < abs(solved.value) < math.inf:
                     scale = max(scale * abs(solved.value) / 100, 1e-12 * statement.scale)
         if not found:
-            raise SolverError(f"the solver {self.name!r} found no point; it reports: {outcome}")
+            cause = "The problem has a solution, so unscaled features are the likely cause. " * solvable
+            raise SolverError(f"the solver {self.name!r} found no point. {cause}It reports: {outcome}")
 
     @np.errstate(invalid="ignore", divide="ignore")  # cvxpy multiplies infinite bounds by zero, and evaluates x² / 0.
     def _solve(self, statement: Statement, scale: float, accuracy: float, run: Run) -> Any:

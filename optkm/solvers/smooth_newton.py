@@ -34,14 +34,15 @@ class Newton:
 
 
 def newton_points(form: SmoothRisk, start: Array | None, run: Run) -> Iterator[Array]:
-    """Yield each point that is within the tolerance, and at the end the one with the least gradient."""
-    best, setbacks = None, 0
+    """Yield each point that is within the tolerance, and at the end the one with the least gap."""
+    best, least, setbacks = None, np.inf, 0
     for here, gain in _steps(form, _first_guess(form, run) if start is None else start, run):
-        run.record(here.excess / here.value)
-        if here.excess <= run.tol * here.value:
+        excess = here.excess if here.excess <= run.tol * here.value else form.gap(here)[0]
+        run.record(excess / here.value)
+        if excess <= run.tol * here.value:
             yield here.u
-        setbacks += best is not None and here.excess >= best.excess and gain <= here.roundoff
-        best = here if best is None or here.excess <= best.excess else best
+        setbacks += excess >= least and gain <= here.roundoff
+        best, least = (here, excess) if best is None or excess <= least else (best, least)
         if setbacks >= 3 or run.limit:
             break
         run.iterations += 1
@@ -63,8 +64,7 @@ def _first_guess(form: SmoothRisk, run: Run) -> Array:
 def _steps(form: SmoothRisk, u: Array, run: Run) -> Iterator[tuple[Evaluation, float]]:
     """The iterates, each with the decrease that led to it."""
     here, gain, directions = form.at(u), np.inf, Directions(form.design, run)
-    if not np.isfinite(here.value + here.noise):
-        raise ValueError("the smooth SVM's objective overflows; scale the features, lower C or raise k")
+    here.require_finite()
     first = dot(here.gradient, here.gradient) + 1e-300
     while True:
         yield here, gain

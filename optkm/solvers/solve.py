@@ -6,6 +6,7 @@ import math
 import warnings
 from typing import Any
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from optkm.inputs import require_count, require_number
@@ -97,6 +98,7 @@ def require_problem(problem: Any) -> None:
         raise TypeError(f"expected an optkm problem, such as SVMDual(X, y), not {type(problem).__name__}")
 
 
+@np.errstate(over="ignore", invalid="ignore")  # A solver that overflows is found out by the certificate.
 def attempt(problem: Problem, solver: Solver, run: Run, start: Any = None) -> Solution:
     """Certify a solver's candidates until one is good enough, and keep the best. It never warns."""
     if objection := solver.objection(problem):
@@ -108,7 +110,7 @@ def attempt(problem: Problem, solver: Solver, run: Run, start: Any = None) -> So
         point = problem.complete(candidate)
         certificate = problem.bounds(point)
         run.record(certificate.gap, certified=True)
-        if best is None or certificate.proven_gap <= best[1].proven_gap:
+        if best is None or _shortfall(certificate) <= _shortfall(best[1]):
             best = point, certificate
         if certificate.proven_gap <= run.tol or _taken_on_trust(certificate, run) or run.limit:
             break
@@ -117,6 +119,12 @@ def attempt(problem: Problem, solver: Solver, run: Run, start: Any = None) -> So
     status, message = _conclusion(best[1], run)
     message = f"{message} {problem.remarks(best[0])}".strip()
     return Solution(*best, status, message, solver.name, run.iterations, run.elapsed, tuple(run.history))
+
+
+def _shortfall(certificate: Certificate) -> tuple[float, float]:
+    """Relative gaps near 1 are all alike, so among those the absolute gap decides."""
+    width = abs(certificate.upper - certificate.lower) + certificate.roundoff
+    return min(certificate.proven_gap, 0.9), width if certificate.proven_gap < math.inf and width > 0 else math.inf
 
 
 def _taken_on_trust(certificate: Certificate, run: Run) -> bool:
@@ -135,7 +143,7 @@ def success(gap: float, convexity: Convexity) -> tuple[Status, str]:
 
 
 def _conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
-    gap = f"a relative gap of {certificate.gap:.1e}"
+    gap = f"a relative gap of {certificate.gap + certificate.blur:.1e}"
     if certificate.proves_infeasible:
         return Status.INFEASIBLE, "The constraints cannot be met."
     if certificate.vacuous:
@@ -152,7 +160,7 @@ def _conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
         return Status.STALLED, f"The point violates its constraints by {certificate.infeasibility:.1e}, relatively."
     if (blur := certificate.blur) > run.tol / 2:
         return Status.STALLED, (
-            f"Stalled at {gap}, where float64 rounding hides {blur:.1e} more, so tol={run.tol:g} cannot be proved. "
+            f"Stalled {short}, because float64 rounding alone accounts for {blur:.1e}. "
             "Scale the features, regularise more, or raise tol."
         )
     return Status.STALLED, f"The solver stopped {short}. Unscaled features are the usual cause."

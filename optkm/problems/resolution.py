@@ -1,0 +1,61 @@
+"""What a Gram matrix in float64 cannot show, and how an offset is kept out of it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from optkm.arrays import Array, sample
+from optkm.inputs import dense
+from optkm.kernels import Kernel, Linear, Precomputed, Scaled, Standardized
+from optkm.kernels.base import Sum
+from optkm.kernels.gram import Gram
+from optkm.scaling import Scaling
+
+_PLAIN = 1e-9  # the share of the largest kernel value above which a difference is plainly no rounding
+
+
+def recentred(kernel: Kernel, X: Any) -> Kernel:
+    """The kernel with its linear terms taken about a typical point, if X is far from the origin.
+
+    That only shifts the feature space, which a model with centred features or with a free bias does not notice.
+    """
+    if isinstance(kernel, Sum):
+        return Sum(tuple(recentred(part, X) for part in kernel.parts))
+    if type(kernel) is Scaled:
+        return Scaled(recentred(kernel.kernel, X), kernel.weight)
+    if type(kernel) is not Linear or not isinstance(X, np.ndarray):
+        return kernel
+    centre = np.median(some := X[:: 1 + len(X) // 64], axis=0)
+    far = abs(centre).max() > 100 * np.median(abs(some - centre).max(axis=1))
+    return Standardized(kernel, Scaling(centre, np.ones(len(centre)))) if far else kernel
+
+
+def is_faint(gram: Gram) -> bool:
+    """Whether typical points differ by next to nothing in K, as with an offset, a tiny gamma or a huge outlier."""
+    some = gram.take(sample(len(gram), 200))
+    squares, (_, point) = some.diagonal + some.diagonal[:, None] - 2 * some.toarray(), distinct_points(some)
+    return bool(point.any() and np.median(squares[point != point[:, None]]) <= _PLAIN * gram.diagonal.max())
+
+
+def distinct_points(gram: Gram) -> tuple[Array, Array]:
+    """The distinct points of a Gram matrix, and which of them each sample is."""
+    return np.unique(dense(gram.shared.X[gram.index]) + 0.0, axis=0, return_inverse=True)
+
+
+def has_a_clear_rank(K: Array) -> bool:
+    """Whether each eigenvalue is plainly zero or plainly not. Those of an RBF kernel fade into rounding instead."""
+    lengths = np.sqrt(np.where(K.diagonal() > 0, K.diagonal(), 1.0))
+    eigenvalues = np.linalg.eigvalsh(K / lengths / lengths[:, None])
+    return not ((eigenvalues > 1e-14 * eigenvalues[-1]) & (eigenvalues < _PLAIN * eigenvalues[-1])).any()
+
+
+def shows_every_direction(gram: Gram) -> bool:
+    """Whether the points lack any direction that K lacks. A feature that is far smaller than another drowns in K."""
+    if is_faint(gram) or not has_a_clear_rank(gram.take(sample(len(gram), 500)).toarray()):
+        return False
+    if isinstance(gram.shared.kernel, Precomputed):
+        return True
+    X = gram.factor.toarray() if gram.factor is not None else dense(gram.shared.X[gram.index])
+    return bool(abs(X).max() * Scaling.standard(X, np.ones(len(X))).factor.max() < 1e4)
