@@ -244,7 +244,9 @@ def minimax(Z, y, weight, penalty, w, lasso=0):
     root = np.sqrt(np.maximum(eigenvalues, 0))[:, None] * axes.T * size
 
     def sigmas(w):
-        return np.sqrt([((spread @ w) ** 2).sum() + max(w @ penalty @ w, 0) for spread in spreads])
+        return np.sqrt(
+            [((spread @ w) ** 2).sum() + w @ penalty @ w + 1e-18 * (abs(w) @ size) ** 2 for spread in spreads]
+        )
 
     def value(w):
         return (sigmas(w).sum() + (lasso * abs(w)).sum()) / (delta @ w) if delta @ w > 0 else np.inf

@@ -96,14 +96,21 @@ class SmoothRisk:
         `excess` is the duality gap to the dual point `slope`. Where the risk is stiff, no u in float64 makes it small.
         The slopes after a Newton step are then a better dual point, although u itself cannot take that step.
         """
-        rows = (here.bend > 0).nonzero()[0]
-        if not (0 < len(rows) * self.design.width * min(len(rows), self.design.width) < _DENSE and here.is_stiff):
+        if not here.is_stiff:
             return here.excess, here.roundoff
-        root, part, r, cost = np.sqrt(here.bend[rows]), self.design.take(rows), here.residual[rows], self.cost[rows]
+        slope, bend = np.empty((2, len(self.y)))  # A residual that is zero but for rounding may need a slope too.
+        self.smoothing.squared(here.residual + 64 * EPSILON, self.k, self.cost, slope, bend)
+        if (
+            not 0
+            < len(rows := (bend > 0).nonzero()[0]) * self.design.width * min(len(rows), self.design.width)
+            < _DENSE
+        ):
+            return here.excess, here.roundoff
+        root, part, r, cost = np.sqrt(bend[rows]), self.design.take(rows), here.residual[rows], self.cost[rows]
         U, s, V = linalg.svd(part.scaled(self.y[rows] * root), full_matrices=False, lapack_driver="gesvd")
         change, gradient = root * (U @ (s / (1 + s * s) * (V @ here.gradient))), here.gradient.copy()
         # A slope that the loss has within this reach of r adds at most its change times the reach to the gap.
-        reach, (low, high, bend) = 2 * abs(change) / root**2 + 4 * EPSILON * (1 + abs(r)), np.empty((3, len(rows)))
+        reach, (low, high, bend) = 2 * abs(change) / root**2 + 128 * EPSILON * (1 + abs(r)), np.empty((3, len(rows)))
         self.smoothing.squared(r - reach, self.k, cost, low, bend)
         self.smoothing.squared(r + reach, self.k, cost, high, bend)
         change = np.clip(change, low - here.slope[rows], high - here.slope[rows])

@@ -28,6 +28,7 @@ class Coordinates(NamedTuple):
     L: Array
     coef: Callable[[Array], Array | None] = lambda _: None
     unit: float | None = None
+    cap: float = np.inf  # on the costs. It changes nothing if no sample pays one, and huge costs defeat backends.
 
     def variables(self, size: float) -> Variables:
         """For a w of about this length. Given a `unit`, no variable moves f by more than 1, or w by more than that."""
@@ -39,14 +40,16 @@ class Coordinates(NamedTuple):
         steps = 1 / np.maximum(_lengths(self.L), 1 / size)
         return Variables((self.L * steps) @ v, cp.multiply(steps, v), lambda: self.coef(steps * v.value))
 
-    def principal(self, *, centred: bool) -> Iterator[Coordinates]:
+    def principal(self, cost: float, *, centred: bool) -> Iterator[Coordinates]:
         """L in its principal axes, with units from its longest column to its shortest. A free bias allows centring."""
         L = self.L - np.median(self.L, axis=0) if centred else self.L
         lengths = _lengths(L := L @ (axes := principal_axes(L)))
         longest = float(lengths.max()) or 1.0
         shortest = float(lengths.min(where=lengths > 1e-14 * longest, initial=longest))
         for unit in np.geomspace(longest, shortest, 1 + min(int(np.log10(longest / shortest)), 3)):
-            yield Coordinates(L, lambda w: self.coef(axes @ w), float(unit))
+            yield (scaled := Coordinates(L, lambda w: self.coef(axes @ w), float(unit)))
+            if cost * unit**2 > 1e6:
+                yield scaled._replace(cap=1e4 / unit**2)
 
 
 def principal_axes(L: Array) -> Array:

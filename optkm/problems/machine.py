@@ -120,8 +120,8 @@ class DualMachine(KernelMachine):
         """f - b at the kept samples, for a point with this β."""
         return self.gram.factor.times(point["coef"]) if "coef" in point else self.gram @ beta  # type: ignore[union-attr]
 
-    def coordinates(self, *, free_bias: bool) -> Iterator[Coordinates]:
-        """For cvxpy: a factor as it is, and then scaled in several ways."""
+    def coordinates(self, cost: float = 0.0, *, free_bias: bool) -> Iterator[Coordinates]:
+        """For cvxpy: a factor as it is, and then scaled in several ways. `cost` is the largest that may be capped."""
         if objection := self.cvxpy_objection():
             raise ValueError(objection)
         factor = self.gram.factor
@@ -130,7 +130,7 @@ class DualMachine(KernelMachine):
         else:
             own = Coordinates(self.kernel.finite(factor.toarray()), lambda w: w)
             yield own if factor.width <= max(len(self.gram), 64) else Coordinates(self.space.L)
-        yield from own.principal(centred=free_bias)
+        yield from own.principal(cost, centred=free_bias)
 
     def as_start(self, point: Any) -> dict[str, Any]:
         return self.complete(self.spread(self._vector(point)[self.kept]))

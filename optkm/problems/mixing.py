@@ -34,13 +34,13 @@ class Mixing(Problem):
 
 
 @contextmanager
-def definite(kernel: object) -> Iterator[None]:
-    """Refuse an indefinite kernel without offering ways on, because weights that are learned by margin have none."""
+def definite(kernel: object, advice: str = "") -> Iterator[None]:
+    """Refuse an indefinite kernel without the usual advice, for a model that has no stationary form."""
     try:
         yield
     except IndefiniteKernelError as error:
         message = f"{kernel} has the eigenvalue {error.eigenvalue:.6g} here, but this method needs definite kernels"
-        raise IndefiniteKernelError(message, error.eigenvalue) from None
+        raise IndefiniteKernelError(message + advice, error.eigenvalue) from None
 
 
 def checked_weights(weights: Any, count: int) -> Array:

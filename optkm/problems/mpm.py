@@ -19,6 +19,7 @@ from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import Certificate
 from optkm.problems.formulation import Formulation
 from optkm.problems.machine import Machine
+from optkm.problems.mixing import definite
 from optkm.problems.moments import Classes, Features, KernelFeatures, Moments, Terms, root_of
 from optkm.problems.space import CVXPY_BYTES, KernelSpace
 
@@ -80,13 +81,13 @@ class MPM(Machine):
             goal = MinimumError(float(weight[y > 0].sum() / weight.sum()))
         self.kernel, self.ridge, self.goal, self.mean_error = kernel, ridge, goal, float(mean_error)
         self._classes, settings = Classes.of(y, weight), (ridge, float(covariance_error), max_memory)
-        self.features: Features = (
-            Terms(self.samples.take(self.kept), weight, self._classes, self.degree, *settings)
-            if kernel is None
-            else KernelFeatures(
-                KernelSpace(self.samples, kernel, self.sample_weight, indefinite), self._classes, *settings
-            )
-        )
+        self.features: Features
+        if kernel is None:
+            self.features = Terms(self.samples.take(self.kept), weight, self._classes, self.degree, *settings)
+        else:
+            with definite(kernel, '; pass indefinite="clip" to set the negative eigenvalues to zero'):
+                space = KernelSpace(self.samples, kernel, self.sample_weight, indefinite)
+            self.features = KernelFeatures(space, self._classes, *settings)
 
     def __repr__(self) -> str:
         kernel = "" if self.kernel is None else f", kernel={self.kernel!r}"

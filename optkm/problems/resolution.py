@@ -33,10 +33,11 @@ def recentred(kernel: Kernel, X: Any) -> Kernel:
 
 
 def is_faint(gram: Gram) -> bool:
-    """Whether typical points differ by next to nothing in K, as with an offset, a tiny gamma or a huge outlier."""
+    """Whether K can hardly tell a typical point from its neighbour, as with an offset, a tiny gamma or an outlier."""
     some = gram.take(sample(len(gram), 200))
     squares, (_, point) = some.diagonal + some.diagonal[:, None] - 2 * some.toarray(), distinct_points(some)
-    return bool(point.any() and np.median(squares[point != point[:, None]]) <= _PLAIN * gram.diagonal.max())
+    nearest = squares.min(axis=1, where=point != point[:, None], initial=np.inf)
+    return bool(np.median(nearest) <= _PLAIN * gram.diagonal.max())
 
 
 def distinct_points(gram: Gram) -> tuple[Array, Array]:

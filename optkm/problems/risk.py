@@ -165,19 +165,21 @@ class KernelRisk(DualMachine):
 
     # The cvxpy route.
 
-    def in_cvxpy(self, values: cp.Expression, offset: float = 0.0) -> tuple[Any, cp.Constraint, list[cp.Constraint]]:
+    def in_cvxpy(
+        self, values: cp.Expression, offset: float = 0.0, cap: float = np.inf
+    ) -> tuple[Any, cp.Constraint, list[cp.Constraint]]:
         """For f = values + b: all of the primal but ½‖w‖², the constraint whose multipliers are β, and the others."""
         import cvxpy as cp
 
         pieces, y, sign, cost = self._risk
         b = 0.0 if self.bias == "none" else cp.Variable(name="b")
-        risk, r, limits = total_in_cvxpy(pieces, cost)
+        risk, r, limits = total_in_cvxpy(pieces, np.minimum(cost, cap))
         penalty = cp.square(b) / 2 if self.bias == "penalized" else 0
         return risk + penalty, y - offset - (values + b) == cp.multiply(sign, r), limits
 
     def statements(self) -> Iterator[Statement]:
         """The primal in `w` and `b`, with f = L w + b. Then the same without the targets' offset, if they have one."""
-        coordinates = self.coordinates(free_bias=self.bias == "free")
+        coordinates = self.coordinates(self._risk.cost.max(), free_bias=self.bias == "free")
         yield from map(partial(self._primal, next(coordinates)), dict.fromkeys([0.0, self._offset]))
         yield from (self._primal(scaled, self._offset) for scaled in coordinates)
 
@@ -190,7 +192,7 @@ class KernelRisk(DualMachine):
 
         scale = min(float(self._risk.cost.mean()), (coordinates.unit or 1.0) ** -2)
         values, w, coef_of = coordinates.variables(scale**0.5)
-        risk, fit, limits = self.in_cvxpy(values, offset)
+        risk, fit, limits = self.in_cvxpy(values, offset, coordinates.cap)
         problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + risk), [fit, *limits])
 
         def read(dual: Callable[[cp.Constraint], Array]) -> Point:

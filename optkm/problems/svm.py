@@ -165,7 +165,7 @@ class SVMDual(DualMachine):
         return (self._primal(Coordinates(self.space.L)) if form == "primal" else self._dual(self.space.L)).problem
 
     def statements(self) -> Iterator[Statement]:
-        primals = map(self._primal, self.coordinates(free_bias=True))
+        primals = map(self._primal, self.coordinates(0.0 if self.hard else self._cost.max(), free_bias=True))
         yield next(primals)
         yield overlap_statement(self.lower()) if self.hard else self._dual(self.space.L)
         yield from primals
@@ -181,7 +181,8 @@ class SVMDual(DualMachine):
         values, w, coef = coordinates.variables((scale := self._scale(coordinates.unit)) ** 0.5)
         slack = 0 if self.hard else cp.Variable(len(self._y), name="slack", nonneg=True)
         margins = cp.multiply(self._y, values + cp.Variable(name="b")) >= 1 - slack
-        problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + (0 if self.hard else self._cost @ slack)), [margins])
+        risk = 0 if self.hard else np.minimum(self._cost, coordinates.cap) @ slack
+        problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + risk), [margins])
         return Statement(problem, lambda dual: self.repair(self.spread(dual(margins)), coef()), scale, not self.hard)
 
     def _dual(self, L: Array) -> Statement:

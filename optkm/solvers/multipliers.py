@@ -22,7 +22,10 @@ from optkm.forms.box_qp import PrimalDual
 from optkm.kernels.engine.factor import Factor
 from optkm.kernels.engine.factoring import WIDEST
 from optkm.problems import Point, Problem
+from optkm.problems.coordinates import principal_axes
 from optkm.solvers.protocol import Run, form_objection
+
+_LARGEST_ROTATION = 1e9  # multiplications
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,20 @@ def expected_work(n: int, width: int) -> float:
 
 
 def proximal_points(qp: BoxQP, start: Array | None, run: Run) -> Iterator[PrimalDual]:
-    """Yield feasible points whenever the gap seems to be within the tolerance, and at the very end the last one."""
-    iterate, tol = _Iterate(qp, start), run.tol
+    """Yield feasible points whenever the gap seems to be within the tolerance, and at the very end the last one.
+
+    If that is not enough, it starts again in the features' principal axes, where nearly dependent ones keep their
+    digits. With more features than variables it starts there, because those axes are fewer.
+    """
+    n, width = len(qp), qp.gram.shared.width
+    if not (rotates := n * width * min(n, width) <= _LARGEST_ROTATION) or width <= n or run.limit:
+        yield from _points(_Iterate(qp, start, rotated=False), run)
+    if rotates and not run.limit:
+        yield from _points(_Iterate(qp, start, rotated=True), run)
+
+
+def _points(iterate: _Iterate, run: Run) -> Iterator[PrimalDual]:
+    tol = run.tol
     best, point, since_best = np.inf, None, 0
     while since_best < 8 and not run.limit:
         steps = iterate.minimise(run, exactly=False)
@@ -67,28 +82,32 @@ def proximal_points(qp: BoxQP, start: Array | None, run: Run) -> Iterator[Primal
         elif gap <= best:
             point = iterate.x.copy(), iterate.u[: iterate.width].copy()
         best = min(best, gap)
+        if not iterate.leans and (since_best > 3 or tol < run.tol):
+            iterate.lean(min(run.tol, 1e-2) / 8)
+            tol, best, since_best = (run.tol, np.inf, 0) if tol < run.tol else (tol, best, since_best)
         iterate.advance(30.0 if steps <= 1 else 10.0 if steps <= 3 else 4.0 if steps <= 8 else 2.0)
-    yield iterate.point() if point is None else PrimalDual(qp.feasible(point[0]), point[1])
+    yield iterate.point() if point is None else iterate.point(*point)
 
 
 class _Iterate:
     """x = clip(target), where target = x₀ + rate · (slope - curvature · x₀) and slope = linear - Z u."""
 
-    def __init__(self, qp: BoxQP, start: Array | None) -> None:
+    def __init__(self, qp: BoxQP, start: Array | None, *, rotated: bool) -> None:
         assert qp.gram.factor is not None
-        self.qp, self.F, self.groups = qp, qp.gram.factor, len(qp.totals)
-        self.width = self.F.width
+        self.qp, self.F, self.groups, self.axes = qp, qp.gram.factor, len(qp.totals), None
         self.centre = np.clip(np.zeros(len(qp)) if start is None else start, qp.low, qp.high)
-        self.u, self.slope = np.zeros(self.width + self.groups), qp.linear.copy()
-        rows = self.F.take(slice(None, None, 1 + len(qp) // 64)).toarray()
-        middle, self.fixed = np.median(rows, axis=0), np.append(np.zeros(self.width), -qp.totals)
-        self.squares = squares = np.mean((rows - middle) ** 2, axis=0)
-        if (middle**2 > 1e4 * squares).any() and qp.group.max() < self.groups and isinstance(self.F.whole, np.ndarray):
+        middle, squares = _spread(self.F)
+        constant, summed = np.zeros(self.F.width), qp.group.max() < self.groups
+        if (middle**2 > 1e4 * squares).any() and summed and (rotated or isinstance(self.F.whole, np.ndarray)):
             # An offset would cost digits. With each variable in a sum, it only adds a constant to w.
-            self.F, self.fixed[: self.width] = (
-                Factor(self.F.toarray() - middle, np.arange(len(qp))),
-                middle * qp.totals.sum(),
-            )
+            self.F, constant = Factor(self.F.toarray() - middle, np.arange(len(qp))), middle * qp.totals.sum()
+        if rotated:
+            self.axes = principal_axes(np.vstack([F := self.F.toarray(), constant]))
+            self.F, constant = Factor(F @ self.axes, np.arange(len(qp))), constant @ self.axes
+            squares = np.mean(self.F.whole**2, axis=0)
+        self.width, self.squares, self.fixed = self.F.width, squares, np.append(constant, -qp.totals)
+        self.u, self.slope, self.leans = np.zeros(self.width + self.groups), qp.linear.copy(), False
+        self._push: Array | float = 0.0
         square, room = float(squares.sum()) or 1.0, qp.high - qp.low
         slope = float(np.median(abs(qp.linear)) + abs(qp.totals).sum() * square / 100) or float(abs(qp.linear).max())
         # A variable's step is σ times its share, which goes with its box. To begin with it is too short to be stiff.
@@ -98,7 +117,7 @@ class _Iterate:
             min(1.0, 1e3 / square / mean),
             max(1.0, 1 / (mean * squares[squares > 0].min(initial=square))),
         )
-        self._bold = min(self._bold, 1e16 / (mean * square) + 1)
+        self._bold = min(self._bold, (1e28 if rotated else 1e16) / (mean * square) + 1)
         self._set_rates()
 
     @property
@@ -116,6 +135,13 @@ class _Iterate:
         """Take the proximal step, and lengthen the next."""
         self.centre, self.sigma = self.x, self.sigma * growth
         self._set_rates()
+
+    def lean(self, share: float) -> None:
+        """Widen the margins at this share of the objective. At a huge cost, rounding must not leave one short."""
+        qp, w = self.qp, self.u[: self.width]
+        size = share * dot(w, w) / (2 * abs(self.x).sum() + 1e-300)
+        self.leans, self._push = True, size * ((qp.low == 0) * 1.0 - (qp.high == 0))
+        self.slope += self._push
 
     def _sums(self, x: Array) -> Array:
         """Zᵀx."""
@@ -172,7 +198,7 @@ class _Iterate:
     def gap(self, tol: float) -> float:
         """The duality gap between u and x, as a share of what is at stake."""
         qp, x, w = self.qp, self.x, self.u[: self.width]
-        slope = self.slope - qp.curvature * x
+        slope = self.slope - self._push - qp.curvature * x
         moves = np.clip(slope / (qp.curvature + 1e-150), qp.low - x, qp.high - x)
         gap = dot(moves, slope - qp.curvature * moves / 2) + dot(self._astray, self._astray) / 2
         quadratic = (dot(w, w) + dot(x, qp.curvature * x)) / 2
@@ -180,8 +206,17 @@ class _Iterate:
         size = min(objective, max(100 * quadratic, 1e-13 / tol * objective))  # as in `BoxQP.stake`
         return gap / size if size else np.inf if gap else 0.0
 
-    def point(self) -> PrimalDual:
-        return PrimalDual(self.qp.feasible(self.x), self.u[: self.width].copy())
+    def point(self, x: Array | None = None, w: Array | None = None) -> PrimalDual:
+        """The present point, or an earlier one."""
+        w = self.u[: self.width].copy() if w is None else w
+        return PrimalDual(self.qp.feasible(self.x if x is None else x), w if self.axes is None else self.axes @ w)
+
+
+def _spread(F: Factor) -> tuple[Array, Array]:
+    """Each feature's median and its mean square about that, from a sample."""
+    rows = F.take(slice(None, None, 1 + len(F) // 64)).toarray()
+    middle = np.median(rows, axis=0)
+    return middle, np.mean((rows - middle) ** 2, axis=0)
 
 
 @entry
