@@ -74,7 +74,10 @@ def judge(gram: Gram, indefinite: str) -> Verdict:
 def _tolerance(K: Array) -> float:
     """How negative an eigenvalue may be, relative to the largest, from rounding alone."""
     with np.errstate(over="ignore"):
-        return 5e-7 if np.array_equal(K[:50], K[:50].astype(np.float32)) and (K[:50] % 2.0**-8).any() else 1e-10
+        if np.array_equal(some := K[:50], some.astype(np.float32)) and (some % 2.0**-8).any():
+            return 5e-7
+    # A huge constant raises the largest eigenvalue, and must not hide the negative ones of the rest.
+    return 1e-10 * float(np.clip(np.ptp(some) / (abs(some).max() or 1.0), 1e-4, 1))
 
 
 def _probe(gram: Gram, rows: Index) -> Array:
