@@ -36,9 +36,14 @@ class Evaluation(NamedTuple):
         return min(dot(self.gradient, self.gradient) / 2, self.value)
 
     @property
+    def error(self) -> float:
+        """How far rounding may have moved the value."""
+        return 16 * EPSILON * self.value + self.noise * dot(self.u, self.u) ** 0.5
+
+    @property
     def roundoff(self) -> float:
-        lengths = dot(self.gradient, self.gradient) ** 0.5 + dot(self.u, self.u) ** 0.5
-        return 16 * EPSILON * self.value + self.noise * (lengths + self.noise / 2)
+        """The same for the value less `excess`."""
+        return self.error + self.noise * (dot(self.gradient, self.gradient) ** 0.5 + self.noise / 2)
 
     def require_finite(self) -> None:
         if not np.isfinite(self.value + self.noise):

@@ -209,18 +209,19 @@ class SmoothSVM(Machine):
 
         def read(_: object) -> Point:
             nonlocal here
-            move = here.value**0.5 * basis @ v.value
+            move = size * (basis @ v.value)
             for step in 0.5 ** np.arange(60):
                 there = self._form.at(here.u + step * move)
-                if there.value <= here.value + 1e-4 * step * dot(here.gradient, move) + here.roundoff:
+                if there.value <= here.value + 1e-4 * step * dot(here.gradient, move) + here.error:
                     here = there
                     break
             return self._recover(here.u)
 
         for _ in range(200):
-            before, rows, size = here, np.flatnonzero(here.bend), here.value**0.5
+            before, rows = here, np.flatnonzero(here.bend)
+            size = float(np.linalg.norm(pull := here.gradient @ basis)) or 1.0  # The step is solved for in this unit.
             bend = cp.sum_squares(cp.multiply(np.sqrt(here.bend[rows]), Z[rows] @ v)) if len(rows) else 0
-            model = (here.gradient @ basis / size) @ v + (cp.sum_squares(basis @ v) + bend) / 2
+            model = pull / size @ v + (cp.sum_squares(basis @ v) + bend) / 2
             yield Statement(cp.Problem(cp.Minimize(model)), read, once=True)
-            if here.value >= before.value - here.roundoff and here.excess >= before.excess / 2:
+            if here.value >= before.value - here.error and here.excess >= before.excess / 2:
                 return

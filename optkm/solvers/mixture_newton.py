@@ -64,7 +64,8 @@ def newton_on_weights(
 
     here = solve(normalised(np.ones(form.size) if start is None else start[0], form.norm), start and start[1])
     best, mark, stalls, solved_to = (np.inf, here), np.inf, 0, accuracy
-    while stalls < 60 and tol > 1e-16:
+    failures = 0  # iterates whose QPs rounding has left unsolved
+    while stalls < 60 and failures < 8 and tol > 1e-16:
         products = form.products(here.xs)
         q = np.sum([np.einsum("si,i->s", rows, x) for rows, x in zip(products, here.xs, strict=True)], axis=0)
         regret, size = (dual_norm(q, form.norm) - here.weights @ q) / 2, abs(here.value) + 1e-300
@@ -76,6 +77,7 @@ def newton_on_weights(
             yield here.weights, here.xs
             tol /= 4
         mark, stalls = (gap, 0) if gap < 0.7 * mark else (mark, stalls + 1)
+        failures = failures + 1 if here.gap > size / 2 and not centres else 0
         # The regret follows the error in x. That is about the QPs' gap at a kink, but its root if they are smooth.
         smooth = any(qp.curvature.any() for qp in here.qps)
         accuracy = min(accuracy, max(gap**2 / 100, 1e-15) if smooth else max(min(gap**2, gap / 100), tol / 50))

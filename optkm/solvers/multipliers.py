@@ -86,7 +86,8 @@ def _points(iterate: _Iterate, run: Run) -> Iterator[PrimalDual]:
             iterate.lean(min(run.tol, 1e-2) / 8)
             tol, best, since_best = (run.tol, np.inf, 0) if tol < run.tol else (tol, best, since_best)
         iterate.advance(30.0 if steps <= 1 else 10.0 if steps <= 3 else 4.0 if steps <= 8 else 2.0)
-    yield iterate.point() if point is None else iterate.point(*point)
+    yield from [] if point is None else [iterate.point(*point)]
+    yield iterate.point()  # Where the optimum is zero, relative gaps do not tell which point is best.
 
 
 class _Iterate:

@@ -41,7 +41,7 @@ def newton_points(form: SmoothRisk, start: Array | None, run: Run) -> Iterator[A
         run.record(excess / here.value)
         if excess <= run.tol * here.value:
             yield here.u
-        setbacks += excess >= least and gain <= here.roundoff
+        setbacks += excess >= least and gain <= here.error
         best, least = (here, excess) if best is None or excess <= least else (best, least)
         if setbacks >= 3 or run.limit:
             break
@@ -78,7 +78,7 @@ def _steps(form: SmoothRisk, u: Array, run: Run) -> Iterator[tuple[Evaluation, f
 def _search(form: SmoothRisk, here: Evaluation, direction: Array) -> Evaluation:
     """The whole step if Armijo's rule accepts it. Otherwise about the best shorter one, which halving often misses."""
     there = form.at(here.u + direction)
-    if there.value <= here.value + _ARMIJO * dot(here.gradient, direction) + here.roundoff:
+    if there.value <= here.value + _ARMIJO * dot(here.gradient, direction) + here.error:
         return there
     if not form.slope_between(here, there, 0.0) < 0 < form.slope_between(here, there, 1.0) < np.inf:
         return there if there.value < here.value else here

@@ -121,10 +121,10 @@ def attempt(problem: Problem, solver: Solver, run: Run, start: Any = None) -> So
     return Solution(*best, status, message, solver.name, run.iterations, run.elapsed, tuple(run.history))
 
 
-def _shortfall(certificate: Certificate) -> tuple[float, float]:
-    """Relative gaps near 1 are all alike, so among those the absolute gap decides."""
-    width = abs(certificate.upper - certificate.lower) + certificate.roundoff
-    return min(certificate.proven_gap, 0.9), width if certificate.proven_gap < math.inf and width > 0 else math.inf
+def _shortfall(certificate: Certificate) -> tuple[float, float, float]:
+    """Relative gaps near 1 are all alike, so among those the absolute gap decides, or else the lower bound."""
+    gap, width = certificate.proven_gap, abs(certificate.upper - certificate.lower) + certificate.roundoff
+    return (gap, 0.0, 0.0) if gap < 0.9 else (0.9, width if gap < math.inf else gap, -certificate.lower)
 
 
 def _taken_on_trust(certificate: Certificate, run: Run) -> bool:
