@@ -169,7 +169,9 @@ def quadratic_surface(X, y, weight, cost, alpha, surface):
     centre, factor, A, b, c = (part[0].astype(LONG) for part in vars(surface).values())
     S = (X - centre) * factor
     f = ((S @ A / 2 + b) * S).sum(axis=1) - c
-    upper = weight @ (((S @ A + b) * factor) ** 2).sum(axis=1) + total_loss(y, cost, f)
+    # Writing the surface in these units rounds it. A slightly steeper one restores the margins, and also gives a bound.
+    square = weight @ (((S @ A + b) * factor) ** 2).sum(axis=1)
+    upper = min(t * t * square + total_loss(y, cost, t * f) for t in 1 + np.append(0, np.geomspace(1e-12, 1e-5, 15)))
     (n, d), (i, j), X = X.shape, np.triu_indices(X.shape[1]), (X - centre) * (factor > 0)
     M = np.zeros((n, d, len(i) + d), LONG)  # the gradients of the terms
     M[:, i, np.arange(len(i))], M[:, j, np.arange(len(i))], M[:, :, len(i) :] = X[:, j], X[:, i], np.eye(d)

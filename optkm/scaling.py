@@ -25,6 +25,12 @@ class Scaling:
         centre, deviation = _moments(read_only(np.ascontiguousarray(X)), rows, weight / weight.sum())
         return cls(centre, 1 / np.where(deviation > 1e-13 * abs(centre) + 1e-300, deviation, np.inf))
 
+    def centring(self) -> Scaling:
+        """The shift alone, for a model in the features' own units. Constant features still become 0."""
+        if self.factor.max() > 1e140 or self.factor.min(where=self.factor > 0, initial=1) < 1e-150:
+            raise ValueError("the features' variances underflow or overflow; scale the features")
+        return Scaling(self.centre, np.sign(self.factor))
+
     def __call__(self, X: Array) -> Array:
         return (dense(X) - self.centre) * self.factor
 

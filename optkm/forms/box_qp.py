@@ -115,6 +115,13 @@ class BoxQP:
             else x
         )
 
+    def push(self, x: Array, square: float, tol: float) -> Array:
+        """An addition to `linear` that widens the margins, at a small part of `tol`. `square` is xᵀKx.
+
+        At a huge cost, a margin that rounding leaves short would ruin the primal value.
+        """
+        return min(tol, 1e-2) * square / (16 * abs(x).sum() + 1e-300) * ((self.low == 0) * 1.0 - (self.high == 0))
+
     def violation(self, x: Array) -> float:
         """How far x is from feasible, relative to its size."""
         sums = np.bincount(self.group, x, len(self.totals))[: len(self.totals)]

@@ -44,7 +44,7 @@ class Risk(NamedTuple):
         elif free:
             # The dual was taken with b as the multiplier of Σβ = 0. The best multiplier is within the spread of it.
             outside, roundoff = max(outside, abs(total)), roundoff + abs(total) * spread
-        if not (size or outside) and max(abs(primal), abs(dual)) <= roundoff:
+        if not (size or outside or norm) and max(abs(primal), abs(dual)) <= roundoff:
             return Certificate(0.0, 0.0, 0.0, convexity=convexity)  # A constant fits, to the last digit of the targets.
         infeasibility = outside / size if size else math.inf if outside else 0.0
         lower = dual if infeasibility <= FEASIBLE else -math.inf
@@ -113,7 +113,8 @@ def _sums(
         magnitude += abs(gain) + abs(part) + abs(beta[t] * (y[t] - level))
         magnitude += cost[t] * abs(pieces.constant[piece_at(pieces, r)])
         error += EPSILON * abs(y[t] - b)
-        left, right = slope_at(pieces, piece_at(pieces, r - error), r), slope_at(pieces, piece_at(pieces, r + error), r)
+        left = slope_at(pieces, piece_at(pieces, r - error), r - error)
+        right = slope_at(pieces, piece_at(pieces, r + error), r + error)
         roundoff += cost[t] * error * max(abs(left), abs(right))
         outside, spread = max(outside, cost[t] * abs(given - a)), max(spread, abs(r))
         size, total = size + abs(beta[t]), total + beta[t]

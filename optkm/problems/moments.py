@@ -127,8 +127,8 @@ class Features(ABC):
     @abstractmethod
     def moments(self) -> Moments: ...
 
-    def doubt(self, kappa: float) -> float:
-        """The share by which this optimal κ may be off, because the moments lack directions that rounding hides."""
+    def doubt(self, kappa: float, rank: int) -> float:
+        """The share by which the best κ of moments of this rank may be off, because rounding hides directions."""
         return 0.0
 
     @abstractmethod
@@ -163,9 +163,7 @@ class Terms(Features):
         )
         self.scaling, self.lift = Scaling.standard(self._X, weight, self._rows), Lift.of(d, degree)
         if degree == 1:
-            if self.scaling.factor.max() > 1e140:
-                raise ValueError("the features' variances underflow; scale the features")
-            self.scaling = Scaling(self.scaling.centre, np.sign(self.scaling.factor))
+            self.scaling = self.scaling.centring()
         self._points = [self._columns(rows) for rows in classes.rows]
         priors = np.array([weight[rows].sum() for rows in classes.rows]) / (total := float(weight.sum()))
         self._means, squares = np.stack(list(map(self.lift.totals, self._points, classes.shares)), axis=1)
@@ -258,13 +256,13 @@ class KernelFeatures(Features):
     def moments(self) -> Moments:
         return self.classes.in_span(self.space.gram.toarray(), lambda w: w).ridged(self.ridge).independent(self.ridge)
 
-    def doubt(self, kappa: float) -> float:
+    def doubt(self, kappa: float, rank: int) -> float:
         """Such directions have at most the variance that a factor leaves out, and the ridge limits their use."""
         gram = self.space.gram
         if not kappa:
             return float(is_faint(gram))
-        hidden = 1e-2 * _NOISE * float(gram.diagonal.max()) * (1 + kappa**-2)
-        share = hidden / self.ridge if hidden < self.ridge else 1.0
+        hidden = (2 * EPSILON if rank == self.size else 1e-2 * _NOISE) * gram.diagonal.max() * (1 + kappa**-2)
+        share = float(hidden / self.ridge) if hidden < self.ridge else 1.0
         return 0.0 if share > 1e-9 and shows_every_direction(gram) else share
 
     def values(self, w: Array) -> tuple[Array, float, float]:

@@ -141,7 +141,8 @@ class MPM(Machine):
         contact = self._form.contact
         value, limit = goal.objective(float(goal.score(kappas, self.mean_error))), goal.objective(contact.ceiling)
         ends = (limit, value) if goal == Balanced() else (value, limit)
-        return Certificate(value, *ends, (contact.error + self._doubt + 16 * EPSILON) * value, convexity=convexity)
+        roundoff = (contact.error + 16 * EPSILON) * value + (self._doubt and self._doubt * max(ends))
+        return Certificate(value, *ends, roundoff, convexity=convexity)
 
     @property
     def _infeasible(self) -> bool:
@@ -152,7 +153,7 @@ class MPM(Machine):
 
     @cached_property
     def _doubt(self) -> float:
-        return self.features.doubt(float(self._form.contact.kappas.max()))
+        return self.features.doubt(float(self._form.contact.kappas.max()), len(self._form.delta))
 
     def remarks(self, point: Point) -> str:
         if point["kappas"].max() >= VACUOUS:

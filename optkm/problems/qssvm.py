@@ -42,7 +42,7 @@ class QSSVM(SVMDual):
         what = f"a quadratic surface of {d} features on {n} samples"
         require_memory(8 * (3 * n * min(n, size) + 4 * d * d + 8 * size), what, "use fewer samples or features")
         self._scaling = Scaling.standard(table, weight, samples.index)
-        self._centred = as_columns(table, samples.index, self._scaling.centre, np.sign(self._scaling.factor))[:-1]
+        self._centred = as_columns(table, samples.index, self._scaling.centre, self._scaling.centring().factor)[:-1]
         self._axes, scatter = _principal_axes(self._centred * np.sqrt(weight), self._scaling.centre, weight.sum())
         self._points = np.vstack([self._axes @ self._centred, np.ones(n)])
         lift, scatter = Lift.of(len(self._axes), 2), np.append(scatter, 0)

@@ -42,6 +42,8 @@ class KernelSpace:
         self.samples, self.sample_weight, self.kept = weighted_samples(X, sample_weight, sparse=True)
         self.gram, verdict = self.samples.take(self.kept).gram(kernel, indefinite)
         self.kernel = self.gram.shared.kernel
+        if self.gram.lengths.max() < 1e-140 and 0 < abs(self.gram.shared.X).max() < 1e-20:
+            raise ValueError(f"the kernel {self.kernel!r} underflows on these points; scale the features")
         self.convexity, self._original, self._clipped = verdict.convexity, self.gram, None
         if verdict.eigenvalue is not None and indefinite == "clip":
             self._clipped = Clipped.of(self.gram)

@@ -83,7 +83,7 @@ def _points(iterate: _Iterate, run: Run) -> Iterator[PrimalDual]:
             point = iterate.x.copy(), iterate.u[: iterate.width].copy()
         best = min(best, gap)
         if not iterate.leans and (since_best > 3 or tol < run.tol):
-            iterate.lean(min(run.tol, 1e-2) / 8)
+            iterate.lean(run.tol)
             tol, best, since_best = (run.tol, np.inf, 0) if tol < run.tol else (tol, best, since_best)
         iterate.advance(30.0 if steps <= 1 else 10.0 if steps <= 3 else 4.0 if steps <= 8 else 2.0)
     yield from [] if point is None else [iterate.point(*point)]
@@ -137,11 +137,9 @@ class _Iterate:
         self.centre, self.sigma = self.x, self.sigma * growth
         self._set_rates()
 
-    def lean(self, share: float) -> None:
-        """Widen the margins at this share of the objective. At a huge cost, rounding must not leave one short."""
-        qp, w = self.qp, self.u[: self.width]
-        size = share * dot(w, w) / (2 * abs(self.x).sum() + 1e-300)
-        self.leans, self._push = True, size * ((qp.low == 0) * 1.0 - (qp.high == 0))
+    def lean(self, tol: float) -> None:
+        w = self.u[: self.width]
+        self.leans, self._push = True, self.qp.push(self.x, dot(w, w), tol)
         self.slope += self._push
 
     def _sums(self, x: Array) -> Array:

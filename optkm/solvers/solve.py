@@ -143,7 +143,7 @@ def success(gap: float, convexity: Convexity) -> tuple[Status, str]:
 
 
 def _conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
-    gap = f"a relative gap of {certificate.gap + certificate.blur:.1e}"
+    gap = f"a relative gap of {max(certificate.gap, min(certificate.gap + certificate.blur, 1)):.1e}"
     if certificate.proves_infeasible:
         return Status.INFEASIBLE, "The constraints cannot be met."
     if certificate.vacuous:
@@ -160,7 +160,7 @@ def _conclusion(certificate: Certificate, run: Run) -> tuple[Status, str]:
         return Status.STALLED, f"The point violates its constraints by {certificate.infeasibility:.1e}, relatively."
     if (blur := certificate.blur) > run.tol / 2:
         return Status.STALLED, (
-            f"Stalled {short}, because float64 rounding alone accounts for {blur:.1e}. "
+            f"Stalled {short}, because float64 rounding alone accounts for {min(blur, 1):.1e}. "
             "Scale the features, regularise more, or raise tol."
         )
     return Status.STALLED, f"The solver stopped {short}. Unscaled features are the usual cause."
