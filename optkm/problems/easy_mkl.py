@@ -11,7 +11,7 @@ import numpy as np
 
 from optkm.arrays import Array, dot
 from optkm.forms import BoxQP
-from optkm.inputs import require_number
+from optkm.inputs import as_points, require_number
 from optkm.kernels.bank import Bank
 from optkm.kernels.base import mixture
 from optkm.kernels.factor import is_narrow
@@ -21,6 +21,7 @@ from optkm.problems.certificate import Certificate
 from optkm.problems.formulation import Formulation
 from optkm.problems.machine import DualMachine
 from optkm.problems.mixing import Mixing, definite
+from optkm.problems.resolution import recentred
 from optkm.problems.space import KernelSpace
 from optkm.weighting.criteria import shares
 
@@ -37,7 +38,8 @@ class EasyMKL(DualMachine, Mixing):
 
     def __init__(self, X: Any, y: Any, kernels: Any, lam: float = 0.5, sample_weight: Any = None) -> None:
         require_number("lam", lam, above=0, below=1)
-        self.kernels, self.lam = as_kernels(kernels, X, sample_weight), float(lam)
+        points, self.lam = as_points(X, keep_sparse=True), float(lam)
+        self.kernels = tuple(recentred(kernel, points) for kernel in as_kernels(kernels, X, sample_weight))
         total = mixture(self.kernels, np.full(len(self.kernels), 2 - 2 * lam))
         with definite("the sum of the kernels"):
             super().__init__(KernelSpace(X, total, sample_weight))
@@ -80,7 +82,7 @@ class EasyMKL(DualMachine, Mixing):
         return certificate if certificate.feasible else replace(certificate, upper=math.inf)
 
     def lower(self) -> Lowering:
-        return Lowering(self._form, lambda beta: {"gamma": self.spread(abs(beta))}, self._beta)
+        return Lowering(self._form, lambda beta: self.point_of(abs(beta)), self._beta)
 
     def repair(self, gamma: Array, coef: Array | None = None) -> Point:
         return {"gamma": self.spread(abs(self._form.feasible(self._y * gamma[self.kept])))}
@@ -90,8 +92,14 @@ class EasyMKL(DualMachine, Mixing):
 
         gamma = cp.Variable(len(self._y), name="gamma", nonneg=True)
         spread = self.lam * cp.sum(cp.square(gamma) / self.sample_weight[self.kept])
-        beta = cp.multiply(self._y, gamma)
-        norm = cp.sum_squares(beta @ self.space.L) if is_narrow(self.gram) else self.space.quad_form(beta)
-        objective = cp.Minimize(norm / 2 + spread)
-        problem = cp.Problem(objective, [cp.sum(gamma[self._y > 0]) == 1, cp.sum(gamma[self._y < 0]) == 1])
-        yield Statement(problem, lambda _: self.repair(self.spread(gamma.value)), 1 / self.sample_weight.sum())
+        beta, sums = cp.multiply(self._y, gamma), [cp.sum(gamma[self._y > 0]) == 1, cp.sum(gamma[self._y < 0]) == 1]
+
+        def statement(square: Any, scale: float) -> Statement:
+            problem = cp.Problem(cp.Minimize(square / 2 + spread), sums)
+            return Statement(problem, lambda _: self.repair(self.spread(gamma.value)), scale)
+
+        least = 1 / self.sample_weight.sum()
+        if not is_narrow(self.gram):
+            yield statement(self.space.quad_form(beta), least)
+        for scale in least, least + self.gram.diagonal.mean():
+            yield statement(cp.sum_squares(self.space.L.T / scale**0.5 @ beta) * scale, scale)

@@ -113,7 +113,8 @@ def _sums(
         magnitude += abs(gain) + abs(part) + abs(beta[t] * (y[t] - level))
         magnitude += cost[t] * abs(pieces.constant[piece_at(pieces, r)])
         error += EPSILON * abs(y[t] - b)
-        left, right = slope_at(pieces, piece_at(pieces, r - error), r), slope_at(pieces, piece_at(pieces, r + error), r)
+        left = slope_at(pieces, piece_at(pieces, r - error), r - error)
+        right = slope_at(pieces, piece_at(pieces, r + error), r + error)
         roundoff += cost[t] * error * max(abs(left), abs(right))
         outside, spread = max(outside, cost[t] * abs(given - a)), max(spread, abs(r))
         size, total = size + abs(beta[t]), total + beta[t]

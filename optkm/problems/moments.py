@@ -24,10 +24,12 @@ from optkm.kernels.expansion import Expansion
 from optkm.kernels.factor import is_narrow, pivoted_factor, pivoted_features
 from optkm.kernels.gram import EPSILON
 from optkm.kernels.samples import Samples
+from optkm.problems.resolution import is_faint, shows_every_direction
 from optkm.problems.space import KernelSpace
 from optkm.scaling import Scaling
 
 _NOISE = 1e-12  # the share of a feature's variance that may be rounding alone
+_EQUAL = 1e-10  # standard deviations between two means that differ by rounding alone
 _BYTES = 56  # for each entry of a covariance matrix: two of them, their sum's factor, and a diagonalisation
 
 
@@ -39,7 +41,9 @@ class Moments(NamedTuple):
     expand: Callable[[Array], Array]
 
     def ridged(self, ridge: Array | float) -> Moments:
-        """Add to the diagonals, in place."""
+        """Add to the diagonals, in place. Before that, means that differ by rounding alone are made equal."""
+        if (self.delta**2 <= _EQUAL**2 * sum(covariance.diagonal() for covariance in self.covariances)).all():
+            self.delta.fill(0.0)
         for covariance in self.covariances:
             covariance.reshape(-1)[:: len(covariance) + 1] += ridge
         return self
@@ -127,6 +131,10 @@ class Features(ABC):
     @abstractmethod
     def moments(self) -> Moments: ...
 
+    def doubt(self, kappa: float, rank: int) -> float:
+        """The share by which the best κ of moments of this rank may be off, because rounding hides directions."""
+        return 0.0
+
     @abstractmethod
     def values(self, w: Array) -> tuple[Array, float, float]:
         """The function at the kept samples, less a constant; that constant; and the ridge's term wᵀRw."""
@@ -159,7 +167,7 @@ class Terms(Features):
         )
         self.scaling, self.lift = Scaling.standard(self._X, weight, self._rows), Lift.of(d, degree)
         if degree == 1:
-            self.scaling = Scaling(self.scaling.centre, np.sign(self.scaling.factor))
+            self.scaling = self.scaling.centring()
         self._points = [self._columns(rows) for rows in classes.rows]
         priors = np.array([weight[rows].sum() for rows in classes.rows]) / (total := float(weight.sum()))
         self._means, squares = np.stack(list(map(self.lift.totals, self._points, classes.shares)), axis=1)
@@ -256,6 +264,15 @@ class KernelFeatures(Features):
         gram, tolerance = self.space.gram, 1e-2 * _NOISE
         factor = pivoted_features(gram, tolerance) if is_narrow(gram) else pivoted_factor(gram.toarray(), tolerance)
         return self.classes.in_span(*factor, lambda w: w).ridged(self.ridge).independent(self.ridge)
+
+    def doubt(self, kappa: float, rank: int) -> float:
+        """Such directions have at most the variance that a factor leaves out, and the ridge limits their use."""
+        gram = self.space.gram
+        if not kappa:
+            return float(is_faint(gram))
+        hidden = (2 * EPSILON if rank == self.size else 1e-2 * _NOISE) * gram.diagonal.max() * (1 + kappa**-2)
+        share = float(hidden / self.ridge) if hidden < self.ridge else 1.0
+        return 0.0 if share > 1e-9 and shows_every_direction(gram) else share
 
     def values(self, w: Array) -> tuple[Array, float, float]:
         values = self.space.gram @ w

@@ -19,6 +19,7 @@ from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import Certificate
 from optkm.problems.formulation import Formulation
 from optkm.problems.machine import Machine
+from optkm.problems.mixing import definite
 from optkm.problems.moments import Classes, Features, KernelFeatures, Moments, Terms, root_of
 from optkm.problems.space import CVXPY_BYTES, KernelSpace
 
@@ -80,13 +81,13 @@ class MPM(Machine):
             goal = MinimumError(float(weight[y > 0].sum() / weight.sum()))
         self.kernel, self.ridge, self.goal, self.mean_error = kernel, ridge, goal, float(mean_error)
         self._classes, settings = Classes.of(y, weight), (ridge, float(covariance_error), max_memory)
-        self.features: Features = (
-            Terms(self.samples.take(self.kept), weight, self._classes, self.degree, *settings)
-            if kernel is None
-            else KernelFeatures(
-                KernelSpace(self.samples, kernel, self.sample_weight, indefinite), self._classes, *settings
-            )
-        )
+        self.features: Features
+        if kernel is None:
+            self.features = Terms(self.samples.take(self.kept), weight, self._classes, self.degree, *settings)
+        else:
+            with definite(kernel, '; pass indefinite="clip" to set the negative eigenvalues to zero'):
+                space = KernelSpace(self.samples, kernel, self.sample_weight, indefinite)
+            self.features = KernelFeatures(space, self._classes, *settings)
 
     def __repr__(self) -> str:
         kernel = "" if self.kernel is None else f", kernel={self.kernel!r}"
@@ -140,12 +141,19 @@ class MPM(Machine):
         contact = self._form.contact
         value, limit = goal.objective(float(goal.score(kappas, self.mean_error))), goal.objective(contact.ceiling)
         ends = (limit, value) if goal == Balanced() else (value, limit)
-        return Certificate(value, *ends, (contact.error + 16 * EPSILON) * value, convexity=convexity)
+        roundoff = (contact.error + 16 * EPSILON) * value + (self._doubt and self._doubt * max(ends))
+        return Certificate(value, *ends, roundoff, convexity=convexity)
 
     @property
     def _infeasible(self) -> bool:
         contact = self._form.contact
-        return not contact.kappas.any() or (isinstance(self.goal, Biased) and contact.ceiling <= 1e-10)
+        if not contact.kappas.any():
+            return not self._doubt
+        return isinstance(self.goal, Biased) and contact.ceiling <= 1e-10
+
+    @cached_property
+    def _doubt(self) -> float:
+        return self.features.doubt(float(self._form.contact.kappas.max()), len(self._form.delta))
 
     def remarks(self, point: Point) -> str:
         if point["kappas"].max() >= VACUOUS:
@@ -157,6 +165,10 @@ class MPM(Machine):
             if isinstance(self.goal, Biased) and (kappa := self._form.contact.kappas[self.goal.side]):
                 return f"At most {accuracy(kappa, self.mean_error):.6g} can be guaranteed for the {self.goal.on} class."
             return "The classes have equal means in these features, so κ = α = 0 and there is no classifier."
+        if self.kernel is not None and self._doubt > 1e-6:
+            return (
+                "Rounding in the kernel's values hides directions that matter; scale the features or raise the ridge."
+            )
         return "" if point["alpha"] > 1e-9 else "For one class at least, nothing is guaranteed."
 
     def function(self, point: Point) -> Any:
@@ -187,7 +199,7 @@ class MPM(Machine):
 
         goal, unit = self.goal, self._form.units
         v = cp.Variable(len(unit), name="v")
-        distance = (self._form.delta * unit) @ v
+        distance = (delta := self._form.delta * unit) @ v
         sigmas = [cp.norm((root_of(covariance) * unit) @ v) for covariance in self._form.covariances]
         if isinstance(goal, Biased):
             room, other = distance - goal.kappa(self.mean_error) * sigmas[goal.side], sigmas[1 - goal.side]
@@ -195,8 +207,8 @@ class MPM(Machine):
             # The minimum-error model is not convex. The backend gets the proportion of the kappas from the certificate.
             weights = np.ones(2) if goal == Balanced() else np.clip(self._form.contact.kappas, 1e-9, VACUOUS)
             room, other = distance, weights[0] * sigmas[0] + weights[1] * sigmas[1]
-        least = cp.Problem(cp.Minimize(other), [room >= 1])
-        most = cp.Problem(cp.Maximize(room), [other <= 1])
+        least = cp.Problem(cp.Minimize(other), [room / (size := abs(delta).max() or 1.0) >= 1])
+        most = cp.Problem(cp.Maximize(room / size), [other <= 1])
         # Where one of them has no solution, the other has the optimum 0.
         for problem in (most, least) if isinstance(goal, Biased) else (least, most):
             yield Statement(problem, lambda _: {"w": self._moments.expand(v.value * unit)}, solvable=False)

@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from optkm import losses
 from optkm.arrays import Array, Index, dot, sample
@@ -21,6 +22,7 @@ from optkm.kernels.given import as_kernel
 from optkm.kernels.samples import weighted_samples
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import Certificate
+from optkm.problems.coordinates import principal_axes
 from optkm.problems.formulation import Formulation
 from optkm.problems.machine import Machine
 from optkm.problems.space import CVXPY_BYTES
@@ -143,10 +145,10 @@ class SmoothSVM(Machine):
         return self.complete(point)
 
     def bounds(self, point: Point) -> Certificate:
-        here = self._form.at(self._embed(point))
+        excess, roundoff = self._form.gap(here := self._form.at(self._embed(point)))
         idle = np.zeros(1) if self._axes is None else point["w"] / self._root - self._axes @ here.u[:-1]
         value = here.value + dot(idle, idle) / 2
-        return Certificate(value, here.value - here.excess, value, here.roundoff)
+        return Certificate(value, here.value - excess, value, roundoff)
 
     def function(self, point: Point) -> Plane | Expansion:
         if self.kernel is None:
@@ -191,6 +193,7 @@ class SmoothSVM(Machine):
         return statement.problem
 
     def statements(self) -> Iterator[Statement]:
+        self._form.at(np.zeros(self._form.design.width)).require_finite()
         if (len(self.kept) <= CONIC_LIMIT or self._name in ("exact", "p2")) and (statement := self._conic()):
             yield statement
         yield from self._quadratic_models()
@@ -205,27 +208,38 @@ class SmoothSVM(Machine):
         problem = cp.Problem(cp.Minimize(objective), [slack >= epigraph[0] / self.k, *epigraph[1]])
         return Statement(problem, lambda _: self._recover(np.append(w.value, b.value)), float(self._form.cost.mean()))
 
+    def _balanced(self) -> tuple[Any, Any]:
+        """A basis for (w, b) in which the risk of all samples together has a curvature of 1, and the design in it."""
+        if sparse.issparse(X := self._features):
+            return sparse.eye_array(X.shape[1] + 1), sparse.hstack([X, np.ones((X.shape[0], 1))], format="csr")
+        Z = np.c_[X, np.ones(len(X))]
+        Z = Z @ (axes := principal_axes(Z))
+        steps = (1 + self._form.cost @ Z**2) ** -0.5
+        return axes * steps, Z * steps
+
     def _quadratic_models(self) -> Iterator[Statement]:
         """Sequential QP: the backend minimises Newton's model at the latest point, and Armijo's rule follows."""
         import cvxpy as cp
 
-        (w, b, r), here = self._residuals(), self._form.at(np.zeros(self._form.design.width))
+        here = self._form.at(np.zeros(self._form.design.width))
+        basis, Z = self._balanced()
+        v = cp.Variable(Z.shape[1], name="step")
 
         def read(_: object) -> Point:
             nonlocal here
-            move = np.append(w.value, b.value) - here.u
+            move = size * (basis @ v.value)
             for step in 0.5 ** np.arange(60):
                 there = self._form.at(here.u + step * move)
-                if there.value <= here.value + 1e-4 * step * dot(here.gradient, move) + here.roundoff:
+                if there.value <= here.value + 1e-4 * step * dot(here.gradient, move) + here.error:
                     here = there
                     break
             return self._recover(here.u)
 
         for _ in range(200):
             before, rows = here, np.flatnonzero(here.bend)
-            change = r[rows] - here.residual[rows]
-            risk = here.slope[rows] @ change + cp.sum_squares(cp.multiply(np.sqrt(here.bend[rows]), change)) / 2
-            model = (cp.sum_squares(w) + cp.square(b)) / 2 + (risk if len(rows) else 0)
-            yield Statement(cp.Problem(cp.Minimize(model)), read, here.value, once=True)
-            if here.value >= before.value - here.roundoff and here.excess >= before.excess / 2:
+            size = float(np.linalg.norm(pull := here.gradient @ basis)) or 1.0  # The step is solved for in this unit.
+            bend = cp.sum_squares(cp.multiply(np.sqrt(here.bend[rows]), Z[rows] @ v)) if len(rows) else 0
+            model = pull / size @ v + (cp.sum_squares(basis @ v) + bend) / 2
+            yield Statement(cp.Problem(cp.Minimize(model)), read, once=True)
+            if here.value >= before.value - here.error and here.excess >= before.excess / 2:
                 return
