@@ -139,7 +139,8 @@ ESTIMATORS = [
 @pytest.mark.parametrize("model", ESTIMATORS, ids=lambda model: type(model).__name__)
 def test_an_estimator_reaches_the_same_optimum_and_predicts_from_either(model):
     # A gamma from the variance would differ in its last digits, and the optimum with it.
-    model = clone(model).set_params(tol=1e-8, **{"gamma": 0.5} if model.kernel in ("rbf", "poly", "laplacian") else {})
+    named = model.kernel in ("rbf", "poly", "laplacian") and not getattr(model, "kernels", None)
+    model = clone(model).set_params(tol=1e-8, **{"gamma": 0.5} if named else {})
     a, b = (clone(model).fit(points, y) for points in (X, DENSE))
     for ours, theirs in zip(solutions(a), solutions(b), strict=True):
         assert_same_optimum(ours, theirs, 1e-8)
