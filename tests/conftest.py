@@ -8,6 +8,7 @@ from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.preprocessing import scale
 
 from optkm.cli import declared
+from optkm.compiled.blas import single_blas
 from optkm.kernels import RBF, Linear, PNormT
 from optkm.solvers import Solver
 
@@ -20,6 +21,13 @@ settings.load_profile("seeded")
 def unbatched(monkeypatch):
     """Small fits take the route of those with a start or a limit, so that their steps can be compared."""
     monkeypatch.setattr("optkm.estimators.batched.Batched._solve_together", lambda *_: None)
+
+
+@pytest.fixture
+def quiet_blas():
+    """On small matrices and busy cores, the threads of BLAS would spend most of a test waiting for each other."""
+    with single_blas:
+        yield
 
 
 @pytest.fixture(scope="session")

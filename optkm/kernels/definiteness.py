@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from optkm.arrays import Array, Index
-from optkm.inputs import require_memory
+from optkm.inputs import memory_objection
 from optkm.kernels.given import Precomputed
 from optkm.kernels.gram import EXACT_LIMIT, Gram
 
@@ -74,7 +74,10 @@ def judge(gram: Gram, indefinite: str) -> Verdict:
 def _tolerance(K: Array) -> float:
     """How negative an eigenvalue may be, relative to the largest, from rounding alone."""
     with np.errstate(over="ignore"):
-        return 5e-7 if np.array_equal(K[:50], K[:50].astype(np.float32)) and (K[:50] % 2.0**-8).any() else 1e-10
+        if np.array_equal(some := K[:50], some.astype(np.float32)) and (some % 2.0**-8).any():
+            return 5e-7
+    # A huge constant raises the largest eigenvalue, and must not hide the negative ones of the rest.
+    return 1e-10 * float(np.clip(np.ptp(some) / (abs(some).max() or 1.0), 1e-4, 1))
 
 
 def _probe(gram: Gram, rows: Index) -> Array:
@@ -166,9 +169,15 @@ class Clipped:
     gram: Gram
     basis: Array
 
+    @staticmethod
+    def objection(n: int) -> str | None:
+        advice = 'use indefinite="stationary", or LowRank(kernel), which is always definite'
+        return memory_objection(40 * n**2, f"clipping a Gram matrix of {n} samples", advice)
+
     @classmethod
     def of(cls, gram: Gram) -> Clipped:
-        require_memory(40 * len(gram) ** 2, f"clipping a Gram matrix of {len(gram)} samples", 'use "stationary"')
+        if objection := cls.objection(len(gram)):
+            raise MemoryError(objection)
         eigenvalues, vectors = linalg.eigh(gram.toarray(), overwrite_a=True, driver="evd")
         basis = vectors[:, eigenvalues > 0]
         factor = basis * np.sqrt(eigenvalues[eigenvalues > 0])

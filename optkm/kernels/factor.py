@@ -8,7 +8,22 @@ from scipy import linalg
 
 from optkm.arrays import Array, Index
 from optkm.compiled.threads import stop_if_abandoned
+from optkm.inputs import require_memory
+from optkm.kernels.engine.sources import Factored
 from optkm.kernels.gram import EPSILON, Gram
+
+
+def is_narrow(gram: Gram) -> bool:
+    """Whether the matrix is held as a factor that has fewer columns than rows."""
+    return isinstance(gram.shared.source, Factored) and gram.shared.width < len(gram)
+
+
+def dense_features(gram: Gram) -> Array:
+    """A copy of the kernel's explicit features, if there is room to decompose it."""
+    assert gram.factor is not None
+    n, width = len(gram), gram.factor.width
+    require_memory(32 * n * width, f"decomposing {width} features of {n} samples", "use LowRank with a lower rank")
+    return gram.factor.toarray()
 
 
 def eigen_factor(gram: Gram) -> Array:
@@ -18,7 +33,7 @@ def eigen_factor(gram: Gram) -> Array:
     """
     lengths = np.where(gram.lengths > 0, gram.lengths, 1.0)[:, None]
     if 0 < gram.shared.width < len(gram) and gram.factor is not None:
-        vectors, roots, _ = linalg.svd(gram.shared.kernel.finite(gram.factor.toarray()) / lengths, full_matrices=False)
+        vectors, roots, _ = linalg.svd(gram.shared.kernel.finite(dense_features(gram)) / lengths, full_matrices=False)
         eigenvalues, vectors = roots[::-1] ** 2, vectors[:, ::-1]
     else:
         eigenvalues, vectors = linalg.eigh(gram.toarray() / lengths / lengths.T, overwrite_a=True, driver="evd")
@@ -41,6 +56,16 @@ def pivoted_factor(matrix: Array, tolerance: float) -> tuple[Array, Index]:
     factor[order - 1] = np.tril(triangle.T[:, :rank])
     factor *= lengths[:, None]
     return factor, order[:rank].astype(np.intp) - 1
+
+
+def pivoted_features(gram: Gram, tolerance: float) -> tuple[Array, Index]:
+    """The same from the kernel's explicit features, without the matrix."""
+    lengths = np.where(gram.lengths > 0, gram.lengths, 1.0)[:, None]
+    triangle, order = linalg.qr((dense_features(gram) / lengths).T, overwrite_a=True, mode="r", pivoting=True)
+    factor = np.empty((len(order), rank := np.count_nonzero(triangle.diagonal() ** 2 > tolerance)))
+    factor[order] = triangle[:rank].T * np.sign(triangle.diagonal()[:rank])
+    factor *= lengths
+    return factor, order[:rank].astype(np.intp)
 
 
 def low_rank_factor(gram: Gram, max_rank: int) -> Array | None:

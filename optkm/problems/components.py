@@ -18,9 +18,11 @@ from optkm.kernels import RBF, Convexity, Precomputed
 from optkm.kernels.bank import Bank
 from optkm.kernels.expansion import Expansion, Predictor
 from optkm.kernels.gram import EPSILON
+from optkm.kernels.samples import weighted_samples
 from optkm.problems.base import Lowering, Point, Problem, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
 from optkm.problems.formulation import Formulation
+from optkm.problems.resolution import recentred
 from optkm.problems.space import KernelSpace
 
 _ALWAYS_DENSE, _SOON_DENSE, _LARGEST_DENSE = 500, 1500, 5000  # samples for a dense test: at once, soon, and at last
@@ -36,7 +38,8 @@ class PrincipalComponents(Problem):
 
     def __init__(self, X: Any, kernel: Any = RBF(), n_components: int = 2, indefinite: str = "raise") -> None:
         require_count("n_components", n_components, least=1)
-        self.space = KernelSpace(X, kernel, indefinite=indefinite)
+        samples = weighted_samples(X, None, sparse=True)[0]
+        self.space = KernelSpace(samples, recentred(kernel, samples.table.X), indefinite=indefinite)
         self.gram, self.n_components = self.space.gram, min(n_components, len(self.space))
         self._form = Eigenproblem(self.gram, self.n_components)
         self.shape = len(self.gram), self.n_components
@@ -95,13 +98,15 @@ class PrincipalComponents(Problem):
     @cached_property
     def _moments(self) -> tuple[float, Array]:
         """A bound on ‖K_c‖², and the mean of each row of K."""
-        kernel, share = self.gram.shared.kernel, np.full(n := len(self.gram), 1 / n)
-        if self.gram.shared.held or n <= _ALWAYS_DENSE / 2:
+        shared, share = self.gram.shared, np.full(n := len(self.gram), 1 / n)
+        if shared.held or n <= _ALWAYS_DENSE / 2:
             means, squares = self.gram @ share, np.linalg.norm(self.gram.toarray()) ** 2
-        elif 0 < self.gram.shared.width**2 < 50 * n and (factor := self.gram.factor) is not None:
+        elif 0 < shared.width**2 < 50 * n * max(shared.source.cost, 1) and (factor := self.gram.factor) is not None:
             means, squares = self.gram @ share, np.linalg.norm(factor.squares(np.ones(n))) ** 2
         else:
-            means, rows = Bank([kernel, kernel * kernel], self.gram.shared.X).products(self.gram.index, share)
+            means, rows = Bank([shared.kernel, shared.kernel * shared.kernel], shared.X).products(
+                self.gram.index, share
+            )
             squares = n * rows.sum()
         return float((1 + 1e-12) * squares - 2 * n * (means**2).sum() + means.sum() ** 2), means
 

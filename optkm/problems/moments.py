@@ -21,13 +21,15 @@ from optkm.features.lift import Lift, as_columns, lifted_size
 from optkm.inputs import require_memory
 from optkm.kernels import Convexity
 from optkm.kernels.expansion import Expansion
-from optkm.kernels.factor import pivoted_factor
+from optkm.kernels.factor import is_narrow, pivoted_factor, pivoted_features
 from optkm.kernels.gram import EPSILON
 from optkm.kernels.samples import Samples
+from optkm.problems.resolution import is_faint, shows_every_direction
 from optkm.problems.space import KernelSpace
 from optkm.scaling import Scaling
 
 _NOISE = 1e-12  # the share of a feature's variance that may be rounding alone
+_EQUAL = 1e-10  # standard deviations between two means that differ by rounding alone
 _BYTES = 56  # for each entry of a covariance matrix: two of them, their sum's factor, and a diagonalisation
 
 
@@ -39,7 +41,9 @@ class Moments(NamedTuple):
     expand: Callable[[Array], Array]
 
     def ridged(self, ridge: Array | float) -> Moments:
-        """Add to the diagonals, in place."""
+        """Add to the diagonals, in place. Before that, means that differ by rounding alone are made equal."""
+        if (self.delta**2 <= _EQUAL**2 * sum(covariance.diagonal() for covariance in self.covariances)).all():
+            self.delta.fill(0.0)
         for covariance in self.covariances:
             covariance.reshape(-1)[:: len(covariance) + 1] += ridge
         return self
@@ -87,9 +91,8 @@ class Classes(NamedTuple):
             variances[side] = dot(shares, (own - means[side]) ** 2)
         return means, variances
 
-    def in_span(self, K: Array, expand: Callable[[Array], Array]) -> Moments:
-        """The moments of features Φ with K = ΦΦᵀ. `expand` gives w from coefficients of the samples. K is destroyed."""
-        factor, pivots = pivoted_factor(K, 1e-2 * _NOISE)
+    def in_span(self, factor: Array, pivots: Index, expand: Callable[[Array], Array]) -> Moments:
+        """The moments of the features in a pivoted factor of K. `expand` gives w from coefficients of the samples."""
         triangle = factor[pivots]
         if len(pivots) and np.ptp(factor[:, 0]) <= 8 * EPSILON * triangle[0, 0]:
             factor[:, 0] = 0  # Only this feature can be constant. The rounding of its means would pass for a signal.
@@ -99,7 +102,7 @@ class Classes(NamedTuple):
             rows, root = self.rows[side], np.sqrt(self.shares[side])[:, None]
             return sum_of_squares(lambda a, b: (factor[rows[a:b]] - means[side]) * root[a:b], len(rows), len(pivots))
 
-        def coefficients(v: Array, n: int = len(K)) -> Array:
+        def coefficients(v: Array, n: int = len(factor)) -> Array:
             return expand(np.bincount(pivots, lapack.dtrtrs(triangle, v, lower=True, trans=1)[0] if len(v) else v, n))
 
         return Moments(means[1] - means[0], (covariance(0), covariance(1)), coefficients)
@@ -110,7 +113,7 @@ def _require_room(order: int, megabytes: float, what: str, advice: Callable[[int
         raise MemoryError(
             f"{what} needs about {_BYTES * order**2 / 1e6:.0f} MB, and max_memory is {megabytes:g}; {advice(most)}"
         )
-    require_memory(_BYTES * order**2, what, "use fewer samples or features")
+    require_memory(_BYTES * order**2, what, "use fewer samples or features, or LowRank(kernel) for a kernel")
 
 
 class Features(ABC):
@@ -120,8 +123,17 @@ class Features(ABC):
     each: str  # what w has one value for
     convexity = Convexity.PROVED
 
+    @property
+    def order(self) -> int:
+        """A bound on the number of coordinates."""
+        return self.size
+
     @abstractmethod
     def moments(self) -> Moments: ...
+
+    def doubt(self, kappa: float, rank: int) -> float:
+        """The share by which the best κ of moments of this rank may be off, because rounding hides directions."""
+        return 0.0
 
     @abstractmethod
     def values(self, w: Array) -> tuple[Array, float, float]:
@@ -155,7 +167,7 @@ class Terms(Features):
         )
         self.scaling, self.lift = Scaling.standard(self._X, weight, self._rows), Lift.of(d, degree)
         if degree == 1:
-            self.scaling = Scaling(self.scaling.centre, np.sign(self.scaling.factor))
+            self.scaling = self.scaling.centring()
         self._points = [self._columns(rows) for rows in classes.rows]
         priors = np.array([weight[rows].sum() for rows in classes.rows]) / (total := float(weight.sum()))
         self._means, squares = np.stack(list(map(self.lift.totals, self._points, classes.shares)), axis=1)
@@ -191,9 +203,9 @@ class Terms(Features):
 
         if len(terms) > len(self._rows):
             points, centre = self._columns(slice(None)), self._centre[terms] * scale
-            gram = lift.gram(points, centre)
+            factor = pivoted_factor(lift.gram(points, centre), 1e-2 * _NOISE)
             moments = self.classes.in_span(
-                gram, lambda beta: expand(lift.totals(points, beta)[0] - beta.sum() * centre)
+                *factor, lambda beta: expand(lift.totals(points, beta)[0] - beta.sum() * centre)
             )
         else:
             negative, positive = map(lift.covariance, self._points, means, self.classes.shares)
@@ -237,16 +249,30 @@ class KernelFeatures(Features):
 
     def __init__(self, space: KernelSpace, classes: Classes, ridge: Any, error: float, megabytes: float) -> None:
         self.space, self.classes, self.size, self.convexity = space, classes, len(space), space.convexity
-        _require_room(
-            self.size, megabytes, f"a kernel machine on {self.size} samples", lambda most: f"{most} would fit"
-        )
+        what = f"a kernel machine on {self.size} samples"
+        _require_room(self.order, megabytes, what, lambda most: f"{most} would fit, or LowRank(kernel) of that rank")
         if isinstance(ridge, str):  # As for the linear terms: the features' total variance over the number of samples.
             shares = (weight := space.sample_weight[space.kept]) / weight.sum()
             ridge = max(dot(shares, space.gram.diagonal - space.gram @ shares), 0.0) / weight.sum()
         self.ridge = float(ridge + error)
 
+    @property
+    def order(self) -> int:
+        return self.space.gram.shared.width if is_narrow(self.space.gram) else self.size
+
     def moments(self) -> Moments:
-        return self.classes.in_span(self.space.gram.toarray(), lambda w: w).ridged(self.ridge).independent(self.ridge)
+        gram, tolerance = self.space.gram, 1e-2 * _NOISE
+        factor = pivoted_features(gram, tolerance) if is_narrow(gram) else pivoted_factor(gram.toarray(), tolerance)
+        return self.classes.in_span(*factor, lambda w: w).ridged(self.ridge).independent(self.ridge)
+
+    def doubt(self, kappa: float, rank: int) -> float:
+        """Such directions have at most the variance that a factor leaves out, and the ridge limits their use."""
+        gram = self.space.gram
+        if not kappa:
+            return float(is_faint(gram))
+        hidden = (2 * EPSILON if rank == self.size else 1e-2 * _NOISE) * gram.diagonal.max() * (1 + kappa**-2)
+        share = float(hidden / self.ridge) if hidden < self.ridge else 1.0
+        return 0.0 if share > 1e-9 and shows_every_direction(gram) else share
 
     def values(self, w: Array) -> tuple[Array, float, float]:
         values = self.space.gram @ w

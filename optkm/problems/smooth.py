@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from optkm import losses
 from optkm.arrays import Array, Index, dot, sample
@@ -16,10 +17,12 @@ from optkm.features.functions import Plane
 from optkm.forms import SmoothRisk
 from optkm.inputs import as_vector, memory_objection, require_count, require_memory, require_number
 from optkm.kernels.expansion import Expansion
+from optkm.kernels.factor import dense_features, is_narrow
 from optkm.kernels.given import as_kernel
 from optkm.kernels.samples import weighted_samples
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import Certificate
+from optkm.problems.coordinates import principal_axes
 from optkm.problems.formulation import Formulation
 from optkm.problems.machine import Machine
 from optkm.problems.space import CVXPY_BYTES
@@ -50,7 +53,10 @@ class SmoothSVM(Machine):
     sample_weight : (n,) non-negative factors of C
     basis : for the reduced kernel form, row numbers of X, or how many rows to draw. By default it is all samples, and
         w_j² is divided by sample j's weight, so that a weight of 2 is the same as a repeated row.
+        If the kernel has fewer explicit features than that, as `LowRank` does, only as many unknowns are solved for.
     """
+
+    _axes: Array | None = None  # For a narrow kernel, the form's variables are the coordinates of w along these.
 
     def __init__(
         self,
@@ -76,8 +82,14 @@ class SmoothSVM(Machine):
             design = Design.of(self.samples.table.X, self.of_kept(self.samples.index))
         else:
             self.basis, self._gram = self._chosen(basis), self.samples.unjudged_gram(self.kernel)
+            self.kernel = self._gram.shared.kernel
             self._root = np.sqrt(self.sample_weight[self.basis]) if basis is None else 1.0
-            design = Design.of(self._kernel_values(), np.arange(len(self.kept)))
+            if is_narrow(points := self._gram.take(self.basis)):
+                self._axes, triangle = np.linalg.qr(dense_features(points) * np.reshape(self._root, (-1, 1)))
+                values = dense_features(self._gram.take(self.kept)) @ triangle.T
+            else:
+                values = self._kernel_values()
+            design = Design.of(values, np.arange(len(self.kept)))
         cost = self.C * self.of_kept(self.sample_weight)
         self._form = SmoothRisk(design, self.of_kept(self.y), cost, self.smoothing, self.k)
 
@@ -94,7 +106,8 @@ class SmoothSVM(Machine):
 
     def _kernel_values(self) -> Array:
         n, m = len(self.kept), len(self.basis)
-        require_memory(8 * n * m, f"the kernel form on {n} samples and {m} basis points", "pass a smaller basis")
+        what = f"the kernel form on {n} samples and {m} basis points"
+        require_memory(8 * n * m, what, "pass a smaller basis, or use LowRank(kernel)")
         values = self._gram.block(self.kept, self.basis)
         if np.any(self._root != 1):
             values *= self._root
@@ -115,21 +128,27 @@ class SmoothSVM(Machine):
 
     # Judging a point.
 
+    @property
+    def _size(self) -> int:
+        return self._form.design.width - 1 if self.kernel is None else len(self.basis)
+
     def complete(self, point: Any) -> dict[str, Any]:
         if not (isinstance(point, Mapping) and "w" in point and "b" in point):
             raise ValueError(f"a point of {self!r} is a mapping with the variables 'w' and 'b'")
         require_number("b", b := np.asarray(point["b"])[()])
         each = "features" if self.kernel is None else "basis points"
-        return {"w": as_vector(point["w"], self._form.design.width - 1, "w", each), "b": float(b)}
+        return {"w": as_vector(point["w"], self._size, "w", each), "b": float(b)}
 
     def as_start(self, point: Any) -> dict[str, Any]:
-        if isinstance(point, Mapping) and np.size(point.get("w", ())) != (m := self._form.design.width - 1):
-            return {"w": np.zeros(m), "b": 0.0}  # It is about other features.
+        if isinstance(point, Mapping) and np.size(point.get("w", ())) != self._size:
+            return {"w": np.zeros(self._size), "b": 0.0}  # It is about other features.
         return self.complete(point)
 
     def bounds(self, point: Point) -> Certificate:
-        here = self._form.at(self._embed(point))
-        return Certificate(here.value, here.value - here.excess, here.value, here.roundoff)
+        excess, roundoff = self._form.gap(here := self._form.at(self._embed(point)))
+        idle = np.zeros(1) if self._axes is None else point["w"] / self._root - self._axes @ here.u[:-1]
+        value = here.value + dot(idle, idle) / 2
+        return Certificate(value, here.value - excess, value, roundoff)
 
     def function(self, point: Point) -> Plane | Expansion:
         if self.kernel is None:
@@ -142,10 +161,11 @@ class SmoothSVM(Machine):
         return Lowering(self._form, self._recover, self._embed)
 
     def _recover(self, u: Array) -> Point:
-        return {"w": u[:-1] * self._root, "b": u[-1]}
+        return {"w": (u[:-1] if self._axes is None else self._axes @ u[:-1]) * self._root, "b": u[-1]}
 
     def _embed(self, point: Point) -> Array:
-        return np.append(point["w"] / self._root, point["b"])
+        w = point["w"] / self._root
+        return np.append(w if self._axes is None else w @ self._axes, point["b"])
 
     # The cvxpy route.
 
@@ -158,7 +178,7 @@ class SmoothSVM(Machine):
     def _features(self) -> Any:
         if self.kernel is None:
             return self.samples.table.X[self.samples.index[self.kept]]
-        return self._kernel_values()
+        return self._form.design.values.reshape(len(self.kept), -1)
 
     def _residuals(self) -> tuple[cp.Variable, cp.Variable, cp.Expression]:
         import cvxpy as cp
@@ -173,6 +193,7 @@ class SmoothSVM(Machine):
         return statement.problem
 
     def statements(self) -> Iterator[Statement]:
+        self._form.at(np.zeros(self._form.design.width)).require_finite()
         if (len(self.kept) <= CONIC_LIMIT or self._name in ("exact", "p2")) and (statement := self._conic()):
             yield statement
         yield from self._quadratic_models()
@@ -187,27 +208,38 @@ class SmoothSVM(Machine):
         problem = cp.Problem(cp.Minimize(objective), [slack >= epigraph[0] / self.k, *epigraph[1]])
         return Statement(problem, lambda _: self._recover(np.append(w.value, b.value)), float(self._form.cost.mean()))
 
+    def _balanced(self) -> tuple[Any, Any]:
+        """A basis for (w, b) in which the risk of all samples together has a curvature of 1, and the design in it."""
+        if sparse.issparse(X := self._features):
+            return sparse.eye_array(X.shape[1] + 1), sparse.hstack([X, np.ones((X.shape[0], 1))], format="csr")
+        Z = np.c_[X, np.ones(len(X))]
+        Z = Z @ (axes := principal_axes(Z))
+        steps = (1 + self._form.cost @ Z**2) ** -0.5
+        return axes * steps, Z * steps
+
     def _quadratic_models(self) -> Iterator[Statement]:
         """Sequential QP: the backend minimises Newton's model at the latest point, and Armijo's rule follows."""
         import cvxpy as cp
 
-        (w, b, r), here = self._residuals(), self._form.at(np.zeros(self._form.design.width))
+        here = self._form.at(np.zeros(self._form.design.width))
+        basis, Z = self._balanced()
+        v = cp.Variable(Z.shape[1], name="step")
 
         def read(_: object) -> Point:
             nonlocal here
-            move = np.append(w.value, b.value) - here.u
+            move = size * (basis @ v.value)
             for step in 0.5 ** np.arange(60):
                 there = self._form.at(here.u + step * move)
-                if there.value <= here.value + 1e-4 * step * dot(here.gradient, move) + here.roundoff:
+                if there.value <= here.value + 1e-4 * step * dot(here.gradient, move) + here.error:
                     here = there
                     break
             return self._recover(here.u)
 
         for _ in range(200):
             before, rows = here, np.flatnonzero(here.bend)
-            change = r[rows] - here.residual[rows]
-            risk = here.slope[rows] @ change + cp.sum_squares(cp.multiply(np.sqrt(here.bend[rows]), change)) / 2
-            model = (cp.sum_squares(w) + cp.square(b)) / 2 + (risk if len(rows) else 0)
-            yield Statement(cp.Problem(cp.Minimize(model)), read, here.value, once=True)
-            if here.value >= before.value - here.roundoff and here.excess >= before.excess / 2:
+            size = float(np.linalg.norm(pull := here.gradient @ basis)) or 1.0  # The step is solved for in this unit.
+            bend = cp.sum_squares(cp.multiply(np.sqrt(here.bend[rows]), Z[rows] @ v)) if len(rows) else 0
+            model = pull / size @ v + (cp.sum_squares(basis @ v) + bend) / 2
+            yield Statement(cp.Problem(cp.Minimize(model)), read, once=True)
+            if here.value >= before.value - here.error and here.excess >= before.excess / 2:
                 return
