@@ -59,6 +59,8 @@ nav:
       - solving.md
       - estimators.md
       - search.md
+      - scale.md
+      - gpu.md
       - experiments.md
   - Models:
       - problems.md

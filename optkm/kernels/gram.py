@@ -93,7 +93,7 @@ def factored(kernel: Kernel, X: Any, source: Source) -> Factored | None:
 
 
 def _needs_all(kernel: Kernel, X: Any, source: Source) -> bool:
-    """Whether all values will be needed to judge definiteness, or come far cheaper together than a few rows at a time."""
+    """Whether judging definiteness needs all values, or they come far cheaper together than a few rows at a time."""
     return isinstance(source, Staged) or not kernel.is_psd(X.shape[1])
 
 
