@@ -171,7 +171,7 @@ def quadratic_surface(X, y, weight, cost, alpha, surface):
     f = ((S @ A / 2 + b) * S).sum(axis=1) - c
     # Writing the surface in these units rounds it. A slightly steeper one restores the margins, and also gives a bound.
     square = weight @ (((S @ A + b) * factor) ** 2).sum(axis=1)
-    upper = min(t * t * square + total_loss(y, cost, t * f) for t in 1 + np.append(0, np.geomspace(1e-12, 1e-5, 15)))
+    upper = min(t * t * square + total_loss(y, cost, t * f) for t in 1 + np.append(0, np.geomspace(1e-12, 1e-5, 50)))
     (n, d), (i, j), X = X.shape, np.triu_indices(X.shape[1]), (X - centre) * (factor > 0)
     M = np.zeros((n, d, len(i) + d), LONG)  # the gradients of the terms
     M[:, i, np.arange(len(i))], M[:, j, np.arange(len(i))], M[:, :, len(i) :] = X[:, j], X[:, i], np.eye(d)

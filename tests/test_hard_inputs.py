@@ -61,16 +61,25 @@ def test_one_long_point_does_not_hide_indefiniteness(rng, n):
         KernelSpace(X, Polynomial(3, 1.0, -1.0))
 
 
-def test_a_margin_too_thin_for_float64_is_not_called_absent(rng):
-    y = np.arange(100) % 2
-    timestamped = np.c_[y + rng.uniform(0, 0.1, 100), 1.7e9 + rng.uniform(0, 1e7, 100)]
+def test_a_margin_too_thin_for_float64_is_not_called_absent():
+    X, y = np.linspace(0, 1, 14)[:, None], np.arange(14) % 2
     for problem in [
-        SVMDual(timestamped, y, Linear(), math.inf),
-        NuSVMDual(timestamped, y, Linear()),
-        SVMDual(np.linspace(0, 1, 14)[:, None], y[:14], RBF(4.0), math.inf),
+        SVMDual(X, y, RBF(4.0), math.inf),
+        SVMDual(X, y, RBF(1e-20), math.inf),
+        SVMDual(np.r_[X, [[1e10]]], np.r_[y, 0], RBF(1e-19), math.inf),
+        NuSVMDual(X, y, RBF(1e-20)),
     ]:
         with pytest.warns(ConvergenceWarning):
             assert solve(problem).status == "stalled"
+
+
+@pytest.mark.parametrize("solver", ["native", "clarabel"])
+def test_a_timestamp_does_not_hide_the_margin_in_another_feature(rng, solver):
+    y = np.arange(100) % 2
+    X = np.c_[y + rng.uniform(0, 0.1, 100), 1.7e9 + rng.uniform(0, 1e7, 100)]
+    near = np.c_[X[:, 0], (X[:, 1] - 1.7e9) / 1e4]  # The timestamp's weight is still as good as free.
+    for declare in lambda X: SVMDual(X, y, Linear(), math.inf), lambda X: NuSVMDual(X, y, Linear()):
+        assert solve(declare(X), solver).objective == pytest.approx(solve(declare(near)).objective, rel=1e-5)
 
 
 def test_equal_rows_with_opposite_labels_have_no_hard_margin():

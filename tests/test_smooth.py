@@ -224,9 +224,8 @@ def test_the_full_kernel_form_by_conjugate_gradients(noisy, C):
 @pytest.mark.parametrize("offset", [1e8, 1e9])
 def test_nearly_dependent_columns_do_not_make_newton_crawl(i2, offset):
     near = optkm.solve(SmoothSVM(i2.X + 1e5, i2.y))
-    with pytest.warns(ConvergenceWarning):  # At this offset, float64 cannot prove the result.
-        far = optkm.solve(SmoothSVM(i2.X + offset, i2.y), max_iter=50)
-    assert (far.status, far.objective) == ("stalled", pytest.approx(near.objective, rel=1e-5))
+    far = optkm.solve(SmoothSVM(i2.X + offset, i2.y), tol=1e-5, max_iter=50)
+    assert (far.status, far.objective) == ("optimal", pytest.approx(near.objective, rel=1e-5))
 
 
 @pytest.mark.parametrize("name", ["coef_", "intercept_"])

@@ -207,11 +207,12 @@ class MPM(Machine):
             # The minimum-error model is not convex. The backend gets the proportion of the kappas from the certificate.
             weights = np.ones(2) if goal == Balanced() else np.clip(self._form.contact.kappas, 1e-9, VACUOUS)
             room, other = distance, weights[0] * sigmas[0] + weights[1] * sigmas[1]
-        least = cp.Problem(cp.Minimize(other), [room / (size := abs(delta).max() or 1.0) >= 1])
-        most = cp.Problem(cp.Maximize(room / size), [other <= 1])
-        # Where one of them has no solution, the other has the optimum 0.
-        for problem in (most, least) if isinstance(goal, Biased) else (least, most):
-            yield Statement(problem, lambda _: {"w": self._moments.expand(v.value * unit)}, solvable=False)
+        for size in 1.0, abs(delta).max() or 1.0:  # A huge ridge leaves the means very close in these units.
+            least = cp.Problem(cp.Minimize(other), [room / size >= 1])
+            most = cp.Problem(cp.Maximize(room / size), [other <= 1])
+            # Where one of them has no solution, the other has the optimum 0.
+            for problem in (most, least) if isinstance(goal, Biased) else (least, most):
+                yield Statement(problem, lambda _: {"w": self._moments.expand(v.value * unit)}, solvable=False)
 
 
 class QSMPM(MPM):

@@ -9,7 +9,7 @@ from optkm.kernels import Linear, Precomputed
 from optkm.kernels.factor import eigen_factor
 from optkm.kernels.gram import EPSILON, Gram
 from optkm.problems.base import Lowering, Statement
-from optkm.problems.resolution import distinct_points, has_a_clear_rank, is_faint
+from optkm.problems.resolution import PLAIN, distinct_points, has_a_clear_rank, is_faint, is_level, typical_sizes
 
 
 def cancels(form: BoxQP, beta: Array) -> bool:
@@ -33,18 +33,21 @@ def _clashes(form: BoxQP) -> bool:
 
 def _cancels_plainly(gram: Gram, beta: Array, *, balanced: bool) -> bool:
     """Whether β cancels in each feature, however small that is beside the others, and no direction is nearly lost."""
-    rows = (-abs(beta)).argsort()[:500]
-    if isinstance(gram.shared.kernel, Precomputed):
-        return has_a_clear_rank(gram.take(rows).toarray())
-    F = dense(gram.shared.X[gram.index]) if gram.factor is None else gram.factor.toarray()
+    some = gram.take(rows := (-abs(beta)).argsort()[:500])
+    if isinstance(gram.shared.kernel, Precomputed) or not gram.lengths.any():
+        return has_a_clear_rank(some.toarray())
+    level = is_level(X := dense(gram.shared.X[gram.index]))
+    if level and gram.factor is None:
+        return has_a_clear_rank(K := some.toarray()) and bool(np.ptp(K) > PLAIN * K.max())
+    F, exact = X if gram.factor is None else gram.factor.toarray(), isinstance(gram.shared.kernel, Linear)
+    noise = 1e-300 if exact else PLAIN * abs(F).max(axis=0) + 1e-300
     F = F - np.median(F, axis=0) * balanced
-    typical = np.median(abs(F), axis=0)
-    F /= np.where(typical > 1e-9 * abs(F).max(axis=0), typical, abs(F).max(axis=0) + 1e-300)
+    F /= np.maximum(typical_sizes(F), noise)
     if abs(beta @ F).max() >= 1e-6 * abs(beta).sum():
         return False
-    if isinstance(gram.shared.kernel, Linear):  # Its features are exact, so neither their scales nor an offset matter.
+    if exact:  # Neither the features' scales nor an offset matter.
         return has_a_clear_rank(F[rows] @ F[rows].T)
-    return has_a_clear_rank(gram.take(rows).toarray()) and not is_faint(gram.take(rows))
+    return has_a_clear_rank(some.toarray()) and (level or not is_faint(some))
 
 
 def overlap_statement(lowering: Lowering) -> Statement:

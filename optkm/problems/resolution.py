@@ -13,7 +13,7 @@ from optkm.kernels.base import Sum
 from optkm.kernels.gram import Gram
 from optkm.scaling import Scaling
 
-_PLAIN = 1e-9  # the share of the largest kernel value above which a difference is plainly no rounding
+PLAIN = 1e-9  # the share of the largest kernel value above which a difference is plainly no rounding
 
 
 def recentred(kernel: Kernel, X: Any) -> Kernel:
@@ -37,7 +37,7 @@ def is_faint(gram: Gram) -> bool:
     some = gram.take(sample(len(gram), 200))
     squares, (_, point) = some.diagonal + some.diagonal[:, None] - 2 * some.toarray(), distinct_points(some)
     nearest = squares.min(axis=1, where=point != point[:, None], initial=np.inf)
-    return bool(np.median(nearest) <= _PLAIN * gram.diagonal.max())
+    return bool(np.median(nearest) <= PLAIN * gram.diagonal.max())
 
 
 def distinct_points(gram: Gram) -> tuple[Array, Array]:
@@ -49,14 +49,23 @@ def has_a_clear_rank(K: Array) -> bool:
     """Whether each eigenvalue is plainly zero or plainly not. Those of an RBF kernel fade into rounding instead."""
     lengths = np.sqrt(np.where(K.diagonal() > 0, K.diagonal(), 1.0))
     eigenvalues = np.linalg.eigvalsh(K / lengths / lengths[:, None])
-    return not ((eigenvalues > 1e-14 * eigenvalues[-1]) & (eigenvalues < _PLAIN * eigenvalues[-1])).any()
+    return not ((eigenvalues > 1e-14 * eigenvalues[-1]) & (eigenvalues < PLAIN * eigenvalues[-1])).any()
 
 
 def shows_every_direction(gram: Gram) -> bool:
     """Whether the points lack any direction that K lacks. A feature that is far smaller than another drowns in K."""
     if is_faint(gram) or not has_a_clear_rank(gram.take(sample(len(gram), 500)).toarray()):
         return False
-    if isinstance(gram.shared.kernel, Precomputed):
-        return True
-    X = gram.factor.toarray() if gram.factor is not None else dense(gram.shared.X[gram.index])
-    return bool(abs(X).max() * Scaling.standard(X, np.ones(len(X))).factor.max() < 1e4)
+    return isinstance(gram.shared.kernel, Precomputed) or is_level(dense(gram.shared.X[gram.index]))
+
+
+def is_level(X: Array) -> bool:
+    """Whether no feature varies by far less than the largest entry, as it does with an offset or an outlier."""
+    sizes = typical_sizes(X - np.median(X, axis=0))
+    return bool(abs(X).max() < 1e4 * sizes.min(where=sizes > 0, initial=np.inf))
+
+
+def typical_sizes(X: Array) -> Array:
+    """The median size of each column's entries that are not zero, or else 0."""
+    sizes = np.sort(abs(X), axis=0)
+    return sizes[len(X) - 1 - np.count_nonzero(sizes, axis=0) // 2, np.arange(X.shape[1])]
