@@ -13,7 +13,7 @@ from optkm.kernels.base import Sum
 from optkm.kernels.gram import Gram
 from optkm.scaling import Scaling
 
-_PLAIN = 1e-9  # the share of the largest kernel value above which a difference is plainly no rounding
+PLAIN = 1e-9  # the share of the largest kernel value above which a difference is plainly no rounding
 
 
 def recentred(kernel: Kernel, X: Any) -> Kernel:
@@ -37,36 +37,40 @@ def is_faint(gram: Gram) -> bool:
     some = gram.take(sample(len(gram), 200))
     squares, (_, point) = some.diagonal + some.diagonal[:, None] - 2 * some.toarray(), distinct_points(some)
     nearest = squares.min(axis=1, where=point != point[:, None], initial=np.inf)
-    return bool(np.median(nearest) <= _PLAIN * gram.diagonal.max())
+    return bool(np.median(nearest) <= PLAIN * gram.diagonal.max())
 
 
-def _in_use(X: Any) -> Array:
+def in_use(X: Any) -> Array:
     """X as an array. If it is sparse, without the columns that are all zero, but for the first."""
     return X if isinstance(X, np.ndarray) else dense(X[:, np.union1d(X.indices, [0])])
 
 
-def features_in_use(gram: Gram) -> Array:
-    """A copy of the kernel's explicit features, or else of the points."""
-    return _in_use((gram.shared.X if gram.factor is None else gram.factor.whole)[gram.index])
-
-
 def distinct_points(gram: Gram) -> tuple[Array, Array]:
     """The distinct points of a Gram matrix, in the features that they use, and which of them each sample is."""
-    return np.unique(_in_use(gram.shared.X[gram.index]) + 0.0, axis=0, return_inverse=True)
+    return np.unique(in_use(gram.shared.X[gram.index]) + 0.0, axis=0, return_inverse=True)
 
 
 def has_a_clear_rank(K: Array) -> bool:
     """Whether each eigenvalue is plainly zero or plainly not. Those of an RBF kernel fade into rounding instead."""
     lengths = np.sqrt(np.where(K.diagonal() > 0, K.diagonal(), 1.0))
     eigenvalues = np.linalg.eigvalsh(K / lengths / lengths[:, None])
-    return not ((eigenvalues > 1e-14 * eigenvalues[-1]) & (eigenvalues < _PLAIN * eigenvalues[-1])).any()
+    return not ((eigenvalues > 1e-14 * eigenvalues[-1]) & (eigenvalues < PLAIN * eigenvalues[-1])).any()
 
 
 def shows_every_direction(gram: Gram) -> bool:
     """Whether the points lack any direction that K lacks. A feature that is far smaller than another drowns in K."""
     if is_faint(gram) or not has_a_clear_rank(gram.take(sample(len(gram), 500)).toarray()):
         return False
-    if isinstance(gram.shared.kernel, Precomputed):
-        return True
-    X = features_in_use(gram)
-    return bool(abs(X).max() * Scaling.standard(X, np.ones(len(X))).factor.max() < 1e4)
+    return isinstance(gram.shared.kernel, Precomputed) or is_level(in_use(gram.shared.X[gram.index]))
+
+
+def is_level(X: Array) -> bool:
+    """Whether no feature varies by far less than the largest entry, as it does with an offset or an outlier."""
+    sizes = typical_sizes(X - np.median(X, axis=0))
+    return bool(abs(X).max() < 1e4 * sizes.min(where=sizes > 0, initial=np.inf))
+
+
+def typical_sizes(X: Array) -> Array:
+    """The median size of each column's entries that are not zero, or else 0."""
+    sizes = np.sort(abs(X), axis=0)
+    return sizes[len(X) - 1 - np.count_nonzero(sizes, axis=0) // 2, np.arange(X.shape[1])]
