@@ -1,4 +1,4 @@
-"""The two kinds of array that the package passes around."""
+"""The two kinds of array that the package passes around, and their precision."""
 
 from typing import Any
 
@@ -10,6 +10,13 @@ Array = NDArray[Any]
 
 Index = NDArray[Any]
 """Integer positions."""
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+def suits_float32(largest: float) -> bool:
+    """Whether steps in float32 neither overflow nor vanish, on a Gram matrix with this largest entry."""
+    return 1e-8 < largest < 1e8
 
 
 def read_only(array: Array) -> Array:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optkm.arrays import Array, Index, dot
+from optkm.arrays import EPSILON, Array, Index, dot
 from optkm.compiled.jit import brief
-from optkm.kernels.gram import EPSILON, Gram
+from optkm.kernels.gram import Gram
 
 
 @brief

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from optkm.arrays import Array
+from optkm.arrays import Array, suits_float32
 from optkm.compiled.blas import single_blas
 from optkm.compiled.threads import parallel_range
 from optkm.kernels.factor import is_narrow
@@ -33,7 +33,7 @@ class Eigenproblem:
     def rough_noise(self) -> float:
         """About how long the error is in the float32 product with a unit vector."""
         largest = float(self.gram.lengths.max()) ** 2
-        return 1e-7 * largest * len(self) ** 0.5 if 1e-8 < largest < 1e8 else np.inf
+        return 1e-7 * largest * len(self) ** 0.5 if suits_float32(largest) else np.inf
 
     @cached_property
     def _rough(self) -> Array | None:

@@ -16,11 +16,10 @@ import numpy as np
 from scipy.linalg import blas, lapack
 from scipy.special import expit
 
-from optkm.arrays import Array
+from optkm.arrays import EPSILON, Array
 from optkm.compiled.blas import single_blas
 from optkm.compiled.jit import brief
 from optkm.forms.goals import Balanced, Goal, MinimumError
-from optkm.kernels.gram import EPSILON
 
 _NEAR_END = 13.0  # a position whose kappas are those of the end to eleven digits, if the path is flat there
 _DEPTHS = 16, 64  # Krylov spaces that are tried before the whole space

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import linalg, sparse
 
-from optkm.arrays import Array, Index
+from optkm.arrays import EPSILON, Array, Index
 from optkm.forms.box_qp import BoxQP
 from optkm.kernels import IndefiniteKernelError, Precomputed
 from optkm.kernels.definiteness import judge
-from optkm.kernels.gram import EPSILON, Gram
+from optkm.kernels.gram import Gram
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from optkm.arrays import Array, dot
+from optkm.arrays import EPSILON, Array, dot
 from optkm.compiled.threads import parallel_range
 from optkm.features.design import Design
-from optkm.kernels.gram import EPSILON
 from optkm.losses import Smoothing
 
 _BLOCK = 2**16  # entries of the design that are used for both products while they are in cache

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from optkm.arrays import Array, Index
+from optkm.arrays import EPSILON, Array, Index
 from optkm.compiled.threads import stop_if_abandoned
 from optkm.inputs import require_memory
 from optkm.kernels.engine.sources import Factored
-from optkm.kernels.gram import EPSILON, Gram
+from optkm.kernels.gram import Gram
 
 
 def is_narrow(gram: Gram) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.extmath import row_norms
 
-from optkm.arrays import Array, Index, dot, read_only, support
+from optkm.arrays import EPSILON, Array, Index, dot, read_only, support
 from optkm.compiled.jit import brief
 from optkm.inputs import dense, require_memory
 from optkm.kernels.base import Kernel
@@ -25,8 +25,6 @@ from optkm.kernels.engine.weights import Weights
 from optkm.kernels.given import Precomputed
 from optkm.kernels.pairs import block_of, explicit_features, source_of
 from optkm.resources import accelerator
-
-EPSILON = float(np.finfo(np.float64).eps)
 
 ALTERNATIVE = "use fewer samples, or LowRank(kernel) with a model and a solver that need only its factor"
 

@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from optkm.arrays import Array
+from optkm.arrays import EPSILON, Array
 from optkm.compiled.blas import single_blas
 from optkm.forms import Eigenproblem
 from optkm.inputs import as_points, memory_objection, require_count
 from optkm.kernels import RBF, Convexity, Precomputed
 from optkm.kernels.bank import Bank
 from optkm.kernels.expansion import Expansion, Predictor
-from optkm.kernels.gram import EPSILON
 from optkm.kernels.samples import weighted_samples
 from optkm.problems.base import Lowering, Point, Problem, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate

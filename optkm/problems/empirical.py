@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optkm.arrays import Array, Index, read_only
+from optkm.arrays import EPSILON, Array, Index, read_only
 from optkm.compiled.jit import brief
 from optkm.kernels import Convexity
-from optkm.kernels.gram import EPSILON, Fit
+from optkm.kernels.gram import Fit
 from optkm.losses.pieces import Pieces, piece_at, slope_at, touching_point, value_at
 from optkm.problems.certificate import FEASIBLE, Certificate
 

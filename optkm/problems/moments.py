@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from optkm.arrays import Array, Index, dot, read_only
+from optkm.arrays import EPSILON, Array, Index, dot, read_only
 from optkm.compiled.squares import sum_of_squares
 from optkm.features.functions import Plane, Surface
 from optkm.features.lift import Lift, as_columns, lifted_size
@@ -22,7 +22,6 @@ from optkm.inputs import require_memory
 from optkm.kernels import Convexity
 from optkm.kernels.expansion import Expansion
 from optkm.kernels.factor import is_narrow, pivoted_factor, pivoted_features
-from optkm.kernels.gram import EPSILON
 from optkm.kernels.samples import Samples
 from optkm.problems.resolution import is_faint, shows_every_direction
 from optkm.problems.space import KernelSpace

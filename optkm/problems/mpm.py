@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from optkm.arrays import EPSILON
 from optkm.compiled.blas import single_blas
 from optkm.forms import Ellipsoids
 from optkm.forms.goals import VACUOUS, Balanced, Biased, Goal, MinimumError, accuracy
 from optkm.inputs import as_vector, memory_objection, require_choice, require_number
-from optkm.kernels.gram import EPSILON
 from optkm.kernels.samples import weighted_samples
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import Certificate

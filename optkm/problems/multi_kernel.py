@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from optkm.arrays import Array
+from optkm.arrays import EPSILON, Array
 from optkm.forms import MixtureQP
 from optkm.forms.mixture_qp import dual_norm, normalised, p_norm
 from optkm.inputs import as_codes, as_points, as_targets, as_vector, as_weights, memory_objection, require_number
@@ -19,7 +19,6 @@ from optkm.kernels import Convexity, Kernel, Scaled
 from optkm.kernels.bank import Bank
 from optkm.kernels.base import mixture
 from optkm.kernels.given import as_kernels
-from optkm.kernels.gram import EPSILON
 from optkm.kernels.samples import Samples
 from optkm.losses import Hinge, Loss
 from optkm.problems.base import Lowering, Point, Statement

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from optkm.arrays import Array, dot
+from optkm.arrays import EPSILON, Array, dot
 from optkm.forms import BoxQP
 from optkm.forms.box_qp import PrimalDual, split
 from optkm.inputs import require_number
 from optkm.kernels import RBF, Convexity
-from optkm.kernels.gram import EPSILON
 from optkm.losses.pieces import Pieces
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from optkm.arrays import Array, dot
+from optkm.arrays import EPSILON, Array, dot
 from optkm.forms import BoxQP
 from optkm.kernels import Linear, Precomputed
 from optkm.kernels.factor import eigen_factor
-from optkm.kernels.gram import EPSILON, Gram
+from optkm.kernels.gram import Gram
 from optkm.problems.base import Lowering, Statement
 from optkm.problems.resolution import (
     PLAIN,

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from optkm.arrays import Array, Index
+from optkm.arrays import EPSILON, Array, Index
 from optkm.forms.goals import VACUOUS, Balanced
 from optkm.inputs import memory_objection, require_choice, require_number
-from optkm.kernels.gram import EPSILON
 from optkm.problems.base import Point, Statement
 from optkm.problems.certificate import Certificate
 from optkm.problems.formulation import Formulation

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from optkm.arrays import Array
+from optkm.arrays import EPSILON, Array
 from optkm.forms import BoxQP
 from optkm.forms.box_qp import PrimalDual, split
 from optkm.inputs import require_choice, require_number
 from optkm.kernels import RBF, Convexity
-from optkm.kernels.gram import EPSILON, Fit
+from optkm.kernels.gram import Fit
 from optkm.losses import Hinge
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate

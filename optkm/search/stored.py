@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from optkm.arrays import Array, Index, read_only
+from optkm.arrays import Array, Index, read_only, suits_float32
 from optkm.compiled.lanes import Room
 from optkm.compiled.threads import out_of_turn
 from optkm.estimators import SVC
@@ -67,7 +67,7 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
         if not np.array_equal(self.classes_.take(self.codes, mode="clip"), y):  # A class has no weight.
             raise Declined
         self.K, self.room = matrices.of(kernel := model.kernel_, room), room
-        if not 1e-8 < self.K.diagonal().max() < 1e8:  # float32 steps would overflow, or vanish.
+        if not suits_float32(self.K.diagonal().max()):
             raise Declined
         if not kernel.is_psd(X.shape[1]):
             verdict = judge(Gram.of(Precomputed(), read_only(kernel.finite(self.K))), model.indefinite)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from optkm.arrays import Array, Index
+from optkm.arrays import Array, Index, suits_float32
 from optkm.compiled.jit import entry, inlined
 from optkm.compiled.lanes import WIDE, Room
 from optkm.compiled.threads import parallel_range, stop_if_abandoned
@@ -62,11 +62,6 @@ def record(out: Answers, k: int, outcome: Outcome) -> None:
         out.outcomes[k, field] = value
 
 
-def fits_float32(shared: Shared) -> bool:
-    """Whether steps in float32 neither overflow nor vanish."""
-    return 1e-8 < shared.diagonal.max() < 1e8
-
-
 def takes(shared: Shared, sizes: Sequence[int], copies: int) -> bool:
     """Whether a batch is faster, although it computes the whole Gram matrix, for QPs on `copies` of so many points."""
     n, cost = len(shared.diagonal), shared.source.cost
@@ -74,7 +69,7 @@ def takes(shared: Shared, sizes: Sequence[int], copies: int) -> bool:
     pays = (copies * n) ** 2 * min(cost, 2) / 2 < _CHEAP * len(sizes) or (
         cost > copies**3 * WORTH_STORING and not shared.held
     )
-    return fits and pays and fits_float32(shared)
+    return fits and pays and suits_float32(shared.diagonal.max())
 
 
 def solve_batch(shared: Shared, batch: Batch, tol: float) -> Answers:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optkm.arrays import Array, Index, support
+from optkm.arrays import Array, Index, suits_float32, support
 from optkm.compiled.jit import entry
 from optkm.compiled.lanes import Room, aligned
 from optkm.compiled.threads import out_of_turn, parallel_map_in_turns
@@ -20,7 +20,7 @@ from optkm.kernels.engine.sources import Tiled
 from optkm.kernels.engine.weights import Weights
 from optkm.kernels.gram import Gram, Shared
 from optkm.solvers import pair_steps
-from optkm.solvers.batch import Answers, Batch, fits_float32, part_of, record
+from optkm.solvers.batch import Answers, Batch, part_of, record
 from optkm.solvers.settling import Position, assess, restore
 from optkm.solvers.working_set import State, push_outward, survey
 
@@ -39,7 +39,12 @@ class Segment(NamedTuple):
 def takes(shared: Shared, sizes: Sequence[int]) -> bool:
     """Whether QPs of these sizes are solved faster in lockstep than one by one."""
     small = np.mean(sizes) <= _USUAL and max(sizes) <= min(_LARGEST, (shared.megabytes * 2**18) ** 0.5)
-    return bool(small) and isinstance(shared.source, Tiled) and shared.source.supplies and fits_float32(shared)
+    return (
+        bool(small)
+        and isinstance(shared.source, Tiled)
+        and shared.source.supplies
+        and suits_float32(shared.diagonal.max())
+    )
 
 
 def solve_in_lockstep(shared: Shared, batch: Batch, segments: Sequence[Segment], tol: float) -> Answers:

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from optkm.arrays import Array
+from optkm.arrays import EPSILON, Array
 from optkm.forms import BoxQP
 from optkm.kernels.factor import low_rank_factor
-from optkm.kernels.gram import EPSILON
 
 _DAMPINGS = (4 * EPSILON * 100.0 ** np.arange(6)).tolist()
 _LONGEST_STEP = 4e10  # floating-point operations; LAPACK is deaf to Ctrl-C

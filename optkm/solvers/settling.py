@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optkm.arrays import Array, Index
+from optkm.arrays import EPSILON, Array, Index
 from optkm.compiled.jit import entry, inlined, inner
 from optkm.compiled.lanes import WIDE, Room, larger, smaller
 from optkm.forms.box_qp import mend_sum
 from optkm.kernels.block import Block
-from optkm.kernels.gram import EPSILON, plan_product
+from optkm.kernels.gram import plan_product
 from optkm.solvers.face import face_steps, face_work, settle_face
 from optkm.solvers.pair_steps import MASKS, Goal, descend
 from optkm.solvers.working_set import FREE, LEVEL, State, in_play, push_outward, survey

@@ -14,9 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from optkm.arrays import Array
+from optkm.arrays import EPSILON, Array
 from optkm.forms import BoxQP
-from optkm.kernels.gram import EPSILON
 from optkm.problems import Point, Problem
 from optkm.solvers.descent import Descent
 from optkm.solvers.protocol import Run, form_objection

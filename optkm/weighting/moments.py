@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from optkm.arrays import Array, Index, sample
+from optkm.arrays import EPSILON, Array, Index, sample
 from optkm.compiled.jit import entry
 from optkm.compiled.threads import out_of_turn
 from optkm.kernels.bank import Bank
-from optkm.kernels.gram import EPSILON
 
 
 class Moments(NamedTuple):

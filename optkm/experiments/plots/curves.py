@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigvalsh
 
+from optkm.arrays import EPSILON
 from optkm.experiments.plots.canvas import Axes, axes, by_name, literal, stroke
 from optkm.inputs import as_points, require_count, require_number
 from optkm.kernels.given import as_kernel
 from optkm.losses import SMOOTHINGS, smoothing
 from optkm.solvers import Solution
 from optkm.solvers.report import Report
-
-_EPSILON = float(np.finfo(float).eps)
 
 
 def gram_spectrum(kernels: Any, X: Any, *, ax: Axes | None = None) -> Axes:
@@ -26,7 +25,7 @@ def gram_spectrum(kernels: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     crosses: list[tuple[int, float]] = []
     for number, (name, values) in enumerate(spectra.items(), len(ax.lines)):
         values = values[np.argsort(-abs(values))]
-        values = values[abs(values) > len(X) * _EPSILON * abs(values[0])]
+        values = values[abs(values) > len(X) * EPSILON * abs(values[0])]
         places, negative = np.arange(1, len(values) + 1), values < 0
         ax.plot(places, abs(values), label=name, marker="." if len(values) < 30 else "", **stroke(number))
         crosses += zip(places[negative], -values[negative], strict=True)
@@ -84,7 +83,7 @@ def gap_against_time(report: Any, *, ax: Axes | None = None) -> Axes:
         raise ValueError("no solver has a gap to draw: none solved the problem, or the problem has no dual")
     ax = axes(ax)
     for name, steps in histories.items():
-        times, gaps = [step.time for step in steps], [max(step.gap, _EPSILON) for step in steps]
+        times, gaps = [step.time for step in steps], [max(step.gap, EPSILON) for step in steps]
         label = literal(name) + ("" if steps else " (no gap)")
         certified = [step.certified for step in steps]
         ax.plot(times, gaps, marker="o", markevery=certified or None, label=label, **stroke(len(ax.lines)))
