@@ -1,1 +1,1 @@
-"""What compiled loops are made of: Numba settings, SIMD vectors, their elementary functions, and threads."""
+"""What compiled loops are made of: Numba settings, SIMD vectors, their elementary functions, memory and threads."""

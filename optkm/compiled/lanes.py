@@ -5,11 +5,8 @@ they mean with `Lanes`: a run of floats with NumPy's arithmetic, which LLVM maps
 A scalar operand takes the vector's precision, so one loop serves float32 and float64.
 """
 
-import math
 import operator
 from collections.abc import Callable
-from ctypes import addressof, c_char
-from threading import local
 from typing import Any
 
 import numpy as np
@@ -17,8 +14,6 @@ from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-
-from optkm.arrays import Array
 
 Vector = Any
 """A value of type `Lanes`, inside a compiled function."""
@@ -31,28 +26,6 @@ NARROW = 4 * _REGISTER
 
 WIDE = 8 * _REGISTER
 """Bytes that `load_wide` reads: enough independent sums to keep two multiply-add units busy."""
-
-
-def aligned(shape: tuple[int, ...], dtype: Any, raw: Any = None) -> Array:
-    """An uninitialised array that starts on a cache line. A load that straddles two lines costs double.
-
-    It lies in `raw`, the `base` of an earlier one, if that has the type and the room.
-    """
-    if raw is None or raw.dtype != dtype or len(raw) < math.prod(shape) + 16:
-        raw = np.empty(math.prod(shape) + 16, dtype)
-    return np.ndarray(shape, dtype, raw, -addressof(c_char.from_buffer(raw)) % 64)
-
-
-class Room(local):
-    """Memory that each thread reuses for one array of each type at a time, because fresh pages are slow to touch."""
-
-    def __init__(self) -> None:
-        self._raw: dict[Any, Any] = {}
-
-    def array(self, shape: tuple[int, ...], dtype: Any) -> Array:
-        """An uninitialised array, which takes the place of the last one of its type."""
-        self._raw[dtype] = (array := aligned(shape, dtype, self._raw.get(dtype))).base
-        return array
 
 
 class Lanes(types.Type):

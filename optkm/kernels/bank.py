@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from optkm.arrays import Array, Index, support
-from optkm.compiled.lanes import aligned
+from optkm.compiled.memory import aligned
 from optkm.compiled.threads import parallel_map_in_turns, stop_if_abandoned, thread_count
 from optkm.inputs import dense
 from optkm.kernels.base import Kernel

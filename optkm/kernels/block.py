@@ -6,7 +6,8 @@ import numpy as np
 
 from optkm.arrays import Array, Index
 from optkm.compiled.jit import inner
-from optkm.compiled.lanes import WIDE, Room
+from optkm.compiled.lanes import WIDE
+from optkm.compiled.memory import Room
 from optkm.kernels.engine.tiles import Supply, supply_row
 from optkm.kernels.gram import Gram
 

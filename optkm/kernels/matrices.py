@@ -11,7 +11,7 @@ import numpy as np
 
 from optkm.arrays import Array
 from optkm.compiled.blas import single_blas
-from optkm.compiled.lanes import Room
+from optkm.compiled.memory import Room
 from optkm.compiled.threads import parallel_range
 from optkm.inputs import dense, is_mostly_zeros
 from optkm.kernels.base import Kernel

@@ -16,7 +16,7 @@ from sklearn.utils.validation import _num_samples
 
 from optkm.arrays import Array, Index
 from optkm.compiled.blas import single_blas
-from optkm.compiled.lanes import Room
+from optkm.compiled.memory import Room
 from optkm.compiled.threads import parallel_map
 from optkm.estimators import Classifier
 from optkm.estimators.loan import Loan

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from optkm.arrays import Array, Index, read_only, suits_float32
-from optkm.compiled.lanes import Room
+from optkm.compiled.memory import Room
 from optkm.compiled.threads import out_of_turn
 from optkm.estimators import SVC
 from optkm.estimators.loan import FORGETFUL

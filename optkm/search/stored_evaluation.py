@@ -21,7 +21,7 @@ from sklearn.utils.validation import _check_method_params, _num_samples
 
 from optkm.arrays import Array, Index
 from optkm.compiled.blas import single_blas
-from optkm.compiled.lanes import Room
+from optkm.compiled.memory import Room
 from optkm.compiled.threads import parallel_map_in_turns
 from optkm.inputs import as_labels, as_points, as_weights
 from optkm.kernels.matrices import Matrices

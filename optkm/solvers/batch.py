@@ -9,7 +9,8 @@ import numpy as np
 
 from optkm.arrays import Array, Index, suits_float32
 from optkm.compiled.jit import entry, inlined
-from optkm.compiled.lanes import WIDE, Room
+from optkm.compiled.lanes import WIDE
+from optkm.compiled.memory import Room
 from optkm.compiled.threads import parallel_range, stop_if_abandoned
 from optkm.kernels.block import Block
 from optkm.kernels.engine.sources import Factored

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from optkm.arrays import Array, Index, dot
-from optkm.compiled.lanes import Room, aligned
+from optkm.compiled.memory import Room, aligned
 from optkm.compiled.threads import out_of_turn
 from optkm.forms import BoxQP
 from optkm.kernels.block import Block, Supply, supply_of

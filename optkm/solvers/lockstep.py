@@ -13,7 +13,7 @@ import numpy as np
 
 from optkm.arrays import Array, Index, suits_float32, support
 from optkm.compiled.jit import entry
-from optkm.compiled.lanes import Room, aligned
+from optkm.compiled.memory import Room, aligned
 from optkm.compiled.threads import out_of_turn, parallel_map_in_turns
 from optkm.kernels.block import Block, supply_of
 from optkm.kernels.engine.sources import Tiled

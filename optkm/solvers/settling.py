@@ -8,7 +8,8 @@ import numpy as np
 
 from optkm.arrays import EPSILON, Array, Index
 from optkm.compiled.jit import entry, inlined, inner
-from optkm.compiled.lanes import WIDE, Room, larger, smaller
+from optkm.compiled.lanes import WIDE, larger, smaller
+from optkm.compiled.memory import Room
 from optkm.forms.box_qp import mend_sum
 from optkm.kernels.block import Block
 from optkm.kernels.gram import plan_product

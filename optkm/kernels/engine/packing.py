@@ -11,7 +11,8 @@ import numpy as np
 
 from optkm.arrays import Array, Index, read_only
 from optkm.compiled.jit import brief, entry
-from optkm.compiled.lanes import WIDE, aligned, full_like, load_wide, store
+from optkm.compiled.lanes import WIDE, full_like, load_wide, store
+from optkm.compiled.memory import aligned
 from optkm.kernels.engine.tracing import Space
 
 _CHUNK = 28 * 1024 // WIDE  # features of a panel that stay in the L1 cache while rows pass over them

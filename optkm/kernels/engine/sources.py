@@ -11,7 +11,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from optkm.arrays import Array, Index, read_only
-from optkm.compiled.lanes import WIDE, aligned
+from optkm.compiled.lanes import WIDE
+from optkm.compiled.memory import aligned
 from optkm.compiled.threads import parallel_range, stop_if_abandoned
 from optkm.kernels.engine import tiles
 from optkm.kernels.engine.factor import Factor

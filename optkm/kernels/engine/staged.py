@@ -15,7 +15,8 @@ import numpy as np
 
 from optkm.arrays import Array, Index
 from optkm.compiled.blas import single_blas
-from optkm.compiled.lanes import WIDE, aligned
+from optkm.compiled.lanes import WIDE
+from optkm.compiled.memory import aligned
 from optkm.compiled.threads import parallel_range, stop_if_abandoned, thread_count
 from optkm.kernels.engine import tiles
 from optkm.kernels.engine.sources import Source
