@@ -18,7 +18,7 @@ from optkm.kernels.engine.weights import Weights
 from optkm.problems import Certificate
 from optkm.solvers import Progress, Solution, lockstep
 from optkm.solvers.batch import Answers, Batch, solve_batch, takes
-from optkm.solvers.settling import Box
+from optkm.solvers.box import Box
 from optkm.solvers.solve import success
 
 

@@ -10,7 +10,7 @@ from optkm.estimators.multi_kernel_svc import MultiKernelSVC
 from optkm.kernels import RBF
 from optkm.problems.fuzzy import require_features
 from optkm.scaling import Scaling
-from optkm.solvers.settling import Box
+from optkm.solvers.box import Box
 from optkm.weighting import memberships
 
 

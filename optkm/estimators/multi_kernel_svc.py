@@ -8,7 +8,7 @@ from optkm.estimators.learned_kernel import LearnedKernel
 from optkm.estimators.svc import SVC
 from optkm.losses import Hinge, Loss
 from optkm.problems import KernelRisk, SVMDual
-from optkm.solvers.settling import Box
+from optkm.solvers.box import Box
 
 
 class MultiKernelSVC(LearnedKernel, SVC):

@@ -8,7 +8,7 @@ from optkm.estimators.batched import Batched, Reading
 from optkm.estimators.support_classifier import SupportClassifier
 from optkm.problems import NuSVMDual
 from optkm.solvers.batch import Answers
-from optkm.solvers.settling import Box
+from optkm.solvers.box import Box
 
 
 class NuSVC(Batched, SupportClassifier):

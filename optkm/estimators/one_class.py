@@ -11,7 +11,7 @@ from optkm.estimators.batched import Batched, Reading
 from optkm.estimators.libsvm_style import LibsvmStyle
 from optkm.problems import OneClassDual
 from optkm.solvers.batch import Answers
-from optkm.solvers.settling import Box
+from optkm.solvers.box import Box
 
 
 class OneClassSVM(OutlierMixin, Batched, LibsvmStyle):

@@ -10,7 +10,7 @@ from optkm.estimators.regressor import Regressor
 from optkm.losses import EpsilonInsensitive
 from optkm.problems import KernelRisk
 from optkm.solvers.batch import Answers
-from optkm.solvers.settling import Box
+from optkm.solvers.box import Box
 
 
 class SVR(Batched, LibsvmStyle, Regressor):

@@ -9,6 +9,12 @@ from optkm.arrays import EPSILON, Array, Index, dot
 from optkm.compiled.jit import brief
 from optkm.kernels.gram import Gram
 
+STAKE = 100.0
+"""A solver measures its gap against at most this many times the quadratic term. `BoxQP.stake` says why."""
+
+WORTH_STRETCHING = 1.01
+"""The least factor by which a start is scaled up."""
+
 
 @brief
 def mend_sum(x: Array, low: Array, high: Array, order: Index, lack: float) -> None:
@@ -77,7 +83,7 @@ class BoxQP:
         then says nothing about the function, whose squared error is bounded only by twice the gap.
         """
         quadratic, objective = dot(x, self.linear - residual) / 2, abs(self.objective(x, residual))
-        return min(1.0, max(100 * abs(quadratic) / objective, 1e-12)) if objective else 1.0
+        return min(1.0, max(STAKE * abs(quadratic) / objective, 1e-12)) if objective else 1.0
 
     def feasible(self, x: Array, residual: Array | None = None) -> Array:
         """A feasible point near x.
@@ -106,14 +112,13 @@ class BoxQP:
         if self.totals.any() or not self.convex or not used.any():
             return x
         bound = np.where(x > 0, self.high, self.low)
-        if (room := (bound[used] / x[used]).min()) < 1.01 or (bend := dot(x, self.linear - self.residual(x))) <= 0:
+        room = (bound[used] / x[used]).min()
+        if room < WORTH_STRETCHING or (bend := dot(x, self.linear - self.residual(x))) <= 0:
             return x
         factor = min(room, dot(x, self.linear) / bend)
-        return (
-            self.feasible(np.where(abs(factor * x) > (1 - 1e-14) * abs(bound), bound, factor * x))
-            if factor > 1.01
-            else x
-        )
+        if not factor > WORTH_STRETCHING:
+            return x
+        return self.feasible(np.where(abs(factor * x) > (1 - 1e-14) * abs(bound), bound, factor * x))
 
     def push(self, x: Array, square: float, tol: float) -> Array:
         """An addition to `linear` that widens the margins, at a small part of `tol`. `square` is xᵀKx.

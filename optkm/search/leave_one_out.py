@@ -25,7 +25,7 @@ from optkm.resources import using
 from optkm.search.lending import final_step, lent, matrices_of
 from optkm.search.stored import Declined, StoredSVC, is_plain, learns_its_kernel
 from optkm.solvers.chain import solve_series
-from optkm.solvers.settling import Matrix, Position
+from optkm.solvers.stored import Matrix, Position
 from optkm.solvers.unlearning import Tableau, without_each
 
 _TOL = 1e-6  # at most, because each refit starts from a solution that has seen its sample

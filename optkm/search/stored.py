@@ -23,7 +23,7 @@ from optkm.kernels.engine.weights import gather
 from optkm.kernels.gram import Gram
 from optkm.kernels.matrices import Matrices
 from optkm.solvers.chain import solve_series
-from optkm.solvers.settling import Matrix, Position
+from optkm.solvers.stored import Matrix, Position
 
 
 class Declined(ValueError):

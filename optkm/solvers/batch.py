@@ -12,11 +12,12 @@ from optkm.compiled.jit import entry, inlined
 from optkm.compiled.lanes import WIDE
 from optkm.compiled.memory import Room
 from optkm.compiled.threads import parallel_range, stop_if_abandoned
-from optkm.kernels.block import Block
 from optkm.kernels.engine.sources import Factored
 from optkm.kernels.gram import WORTH_STORING, Gram, Shared
+from optkm.solvers.box import Box, Outcome
 from optkm.solvers.multipliers import expected_work
-from optkm.solvers.settling import LONGEST_CALL, Box, Matrix, Outcome, Position, patience, settle, width_for
+from optkm.solvers.settling import LONGEST_CALL, patience, settle
+from optkm.solvers.stored import Position, submatrix
 
 _STORED = 3000  # points
 _CHEAP = 5e5  # nanoseconds for a task; about what the general solver spends in Python
@@ -103,28 +104,9 @@ def _in_turn(
     for k in range(begin, end):
         part, box = part_of(batch, k)
         at = Position(out.x[part], out.f[part], np.zeros(1))
-        outcome = settle(_matrix(K, batch.rows[part], memory), box, at, out.levels[k], tol, budget)
+        outcome = settle(submatrix(K, batch.rows[part], memory), box, at, out.levels[k], tol, budget)
         record(out, k, outcome)
         spent += outcome.work
         if spent > LONGEST_CALL:
             return k + 1
     return end
-
-
-@entry
-def _matrix(K: Array, rows: Index, memory: Array) -> Matrix:
-    """That of K[rows][:, rows]."""
-    n, same = len(rows), len(rows) == len(K)
-    for i in range(n):
-        same &= rows[i] == i
-    own, rough = K if same else np.empty((n, n)), memory[: (n + 1) * width_for(n)].reshape((n + 1, width_for(n)))
-    diagonal, lengths, slot = np.empty(n), np.empty(n), np.full(n + 1, n)
-    for i in range(n):
-        for j in range(0 if same else n):
-            own[i, j] = K[np.uintp(rows[i]), np.uintp(rows[j])]
-        for j in range(n):
-            rough[i, j] = own[i, j]
-        rough[i, n:].fill(0.0)
-        diagonal[i], lengths[i], slot[i] = own[i, i], np.sqrt(abs(own[i, i])), i
-    rough[n].fill(0.0)
-    return Matrix(own, lengths, Block(rough, slot, diagonal, slot[n:]))

@@ -17,8 +17,10 @@ from optkm.compiled.threads import out_of_turn, stop_if_abandoned
 from optkm.kernels import Precomputed
 from optkm.kernels.samples import Samples
 from optkm.problems import SVMDual
-from optkm.solvers.settling import LONGEST_CALL, Box, Matrix, Position, move, patience, settle
+from optkm.solvers.box import Box
+from optkm.solvers.settling import LONGEST_CALL, patience, settle
 from optkm.solvers.solve import solve
+from optkm.solvers.stored import Matrix, Position, move
 
 
 class Series(NamedTuple):

@@ -40,7 +40,7 @@ class Descent:
         self._state = State(x.copy(), qp.residual(x), qp.low, qp.high, qp.curvature, qp.group)
         self.objective = qp.objective(x, self._state.residual)
         self.stake = qp.stake(x, self._state.residual)
-        self._lean = push_outward(self._state, qp.linear, min(tol, 1e-2) * 0.25)
+        self._lean = push_outward(self._state, qp.linear, float(tol))
         self._groups = np.empty((len(qp.totals) + 1, 4))
         self.violation, self.gap = survey(self._state, self._groups, self._lean)
         self._whole: tuple[Block, Supply | None] | None = None

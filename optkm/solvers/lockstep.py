@@ -21,7 +21,8 @@ from optkm.kernels.engine.weights import Weights
 from optkm.kernels.gram import Gram, Shared
 from optkm.solvers import pair_steps
 from optkm.solvers.batch import Answers, Batch, part_of, record
-from optkm.solvers.settling import Position, assess, restore
+from optkm.solvers.box import assess, restore
+from optkm.solvers.stored import Position
 from optkm.solvers.working_set import State, push_outward, survey
 
 _USUAL, _LARGEST = 2500, 4000  # variables in a QP; beyond that, working sets are faster
@@ -57,7 +58,7 @@ def solve_in_lockstep(shared: Shared, batch: Batch, segments: Sequence[Segment],
         state = State(out.x[part], box.linear - out.f[part], box.low, box.high, np.zeros(sizes[k]), box.group)
         gram, groups = Gram(shared, batch.rows[part]), np.empty((len(box.totals) + 1, 4))
         block = Block.of(gram, np.float32, room)
-        survey(state, groups, lean := push_outward(state, box.linear, min(aim[k], 1e-2) * 0.25))
+        survey(state, groups, lean := push_outward(state, box.linear, aim[k]))
         scratch = aligned((pair_steps.working_rows(groups), block.values.shape[1]), np.float32)
         goal = pair_steps.Goal(0.0, aim[k], int(_STEPS * sizes[k] - steps[k]), lean)
         arguments = block, supply_of(gram, np.float32), scratch, state, groups, goal, -value[k]

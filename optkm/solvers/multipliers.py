@@ -18,7 +18,7 @@ from optkm.arrays import Array, dot, support
 from optkm.compiled.jit import entry
 from optkm.compiled.lanes import larger, smaller
 from optkm.forms import BoxQP
-from optkm.forms.box_qp import PrimalDual
+from optkm.forms.box_qp import STAKE, PrimalDual
 from optkm.kernels.engine.factor import Factor
 from optkm.kernels.engine.factoring import WIDEST
 from optkm.problems import Point, Problem
@@ -202,7 +202,7 @@ class _Iterate:
         gap = dot(moves, slope - qp.curvature * moves / 2) + dot(self._astray, self._astray) / 2
         quadratic = (dot(w, w) + dot(x, qp.curvature * x)) / 2
         objective = abs(qp.constant + quadratic - dot(qp.linear, x))
-        size = min(objective, max(100 * quadratic, 1e-13 / tol * objective))  # as in `BoxQP.stake`
+        size = min(objective, max(STAKE * quadratic, 1e-13 / tol * objective))
         return gap / size if size else np.inf if gap else 0.0
 
     def point(self, x: Array | None = None, w: Array | None = None) -> PrimalDual:

@@ -45,9 +45,9 @@ def outward(low: float, high: float) -> float:
 
 
 @brief
-def push_outward(state: State, linear: Array, share: float) -> float:
-    """Add a push to the residual that costs at most twice this share of the objective, and return its size."""
-    lean = np.inf
+def push_outward(state: State, linear: Array, tol: float) -> float:
+    """Add a push to the residual that costs at most half of `tol`, and return its size."""
+    lean, share = np.inf, smaller(tol, 1e-2) * 0.25
     for t in range(len(linear)):
         lean = smaller(lean, share * larger(linear[t] * outward(state.low[t], state.high[t]), 0.0))
     for t in range(len(linear)):
