@@ -46,7 +46,7 @@ def assert_confirmed(problem, solution, tol):
 def test_pairs_in_lockstep(model, leaves_some, alone, monkeypatch):
     X, y = make_classification(700, 6, n_informative=4, n_classes=5, flip_y=0.05, random_state=0)
     weight = np.random.default_rng(0).choice([0, 0.5, 1, 2], len(y))
-    monkeypatch.setattr("optkm.estimators.batched.takes", lambda *_: False)
+    monkeypatch.setattr("optkm.estimators.batched.batch_pays", lambda *_: False)
     monkeypatch.setattr(lockstep, "_STEPS", 4 if leaves_some else 40)
     model = clone(model).fit(X, y, weight)
     assert (len(alone) > 1) == leaves_some

@@ -16,9 +16,10 @@ from optkm.estimators.multiclass import BinaryTasks
 from optkm.kernels import Convexity
 from optkm.kernels.engine.weights import Weights
 from optkm.problems import Certificate
-from optkm.solvers import Progress, Solution, lockstep
-from optkm.solvers.batch import Answers, Batch, solve_batch, takes
+from optkm.solvers import Progress, Solution
+from optkm.solvers.batch import Answers, Batch, batch_pays, solve_batch
 from optkm.solvers.box import Box
+from optkm.solvers.lockstep import Segment, lockstep_pays, solve_in_lockstep
 from optkm.solvers.solve import success
 
 
@@ -61,11 +62,11 @@ class _Solutions(Sequence[Solution]):
         return Solution(point, certificate, status, message, "native", steps, self.seconds, history)
 
 
-def _segments(pairs: Any, start: Index) -> list[lockstep.Segment]:
+def _segments(pairs: Any, start: Index) -> list[Segment]:
     """Each class, and where it lies in the pairs that have it."""
     sides, counts = np.array(pairs.sides), np.array([len(members) for members in pairs.members])
     first = np.column_stack([start[:-1], start[:-1] + counts[sides[:, 0]]])
-    return [lockstep.Segment(members, first[sides == number]) for number, members in enumerate(pairs.members)]
+    return [Segment(members, first[sides == number]) for number, members in enumerate(pairs.members)]
 
 
 class Batched(Estimator):
@@ -85,8 +86,8 @@ class Batched(Estimator):
         if "_box" not in own or first.convexity == Convexity.CLIPPED:
             return None
         shared, copies, began = first.gram.shared, self._copies, perf_counter()
-        stored, paired = takes(shared, sizes, copies), isinstance(tasks, BinaryTasks) and tasks.paired
-        if not (stored or (paired and lockstep.takes(shared, sizes))):
+        stored, paired = batch_pays(shared, sizes, copies), isinstance(tasks, BinaryTasks) and tasks.paired
+        if not (stored or (paired and lockstep_pays(shared, sizes))):
             return None
         start, data = tasks.end_to_end() if isinstance(tasks, BinaryTasks) else (np.array([0, *sizes]), tasks[0])
         if (box := self._box(first, data, start)) is None:
@@ -95,7 +96,7 @@ class Batched(Estimator):
         if stored:
             answers = solve_batch(shared, batch, self.tol)
         else:
-            answers = lockstep.solve_in_lockstep(shared, batch, _segments(tasks, start), self.tol)
+            answers = solve_in_lockstep(shared, batch, _segments(tasks, start), self.tol)
         if not np.isfinite(answers.x).all():
             return None
         beta, outcome = answers.x.reshape(copies, -1).sum(axis=0), answers.outcome

@@ -33,6 +33,15 @@ class Batch(NamedTuple):
     rows: Index  # variable -> its point
     box: Box
 
+    def part(self, k: int) -> tuple[slice, Box]:
+        """The variables of QP k, and its own box."""
+        linear, low, high, group, totals = self.box
+        part = slice(self.start[k], self.start[k + 1])
+        return part, Box(linear[part], low[part], high[part], group[part], totals[k])
+
+
+part_of = inlined(Batch.part)  # Compiled code cannot call a method.
+
 
 class Answers(NamedTuple):
     x: Array
@@ -52,25 +61,17 @@ class Answers(NamedTuple):
 
 
 @inlined
-def part_of(batch: Batch, k: int) -> tuple[slice, Box]:
-    """The variables of QP k, and its own box."""
-    part, (linear, low, high, group, totals) = slice(batch.start[k], batch.start[k + 1]), batch.box
-    return part, Box(linear[part], low[part], high[part], group[part], totals[k])
-
-
-@inlined
 def record(out: Answers, k: int, outcome: Outcome) -> None:
     for field, value in enumerate(outcome):
         out.outcomes[k, field] = value
 
 
-def takes(shared: Shared, sizes: Sequence[int], copies: int) -> bool:
+def batch_pays(shared: Shared, sizes: Sequence[int], copies: int) -> bool:
     """Whether a batch is faster, although it computes the whole Gram matrix, for QPs on `copies` of so many points."""
     n, cost = len(shared.diagonal), shared.source.cost
     fits = n <= _STORED and 8 * n**2 + 12 * (copies * max(sizes)) ** 2 <= shared.megabytes * 2**20
-    pays = (copies * n) ** 2 * min(cost, 2) / 2 < _CHEAP * len(sizes) or (
-        cost > copies**3 * WORTH_STORING and not shared.held
-    )
+    cheap = (copies * n) ** 2 * min(cost, 2) / 2 < _CHEAP * len(sizes)
+    pays = cheap or (cost > copies**3 * WORTH_STORING and not shared.held)
     return fits and pays and suits_float32(shared.diagonal.max())
 
 

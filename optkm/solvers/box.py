@@ -84,6 +84,6 @@ def assess(
         for t in range(len(x)):
             lack -= x[t] if group[t] == g else 0.0
         roundoff += abs(lack) * (terms / (size + 1e-300) + abs(levels[g]))
-    goal = tol * smaller(abs(value), STAKE / 2 * abs(norm))
-    excess = larger(gap / goal, (gap + roundoff) / (tol * abs(value))) if goal > 0 else np.inf
-    return Outcome(value, gap, roundoff, excess if np.isfinite(norm) else np.inf, 0.0, 0.0), violation, goal
+    allowed = tol * smaller(abs(value), STAKE / 2 * abs(norm))
+    excess = larger(gap / allowed, (gap + roundoff) / (tol * abs(value))) if allowed > 0 else np.inf
+    return Outcome(value, gap, roundoff, excess if np.isfinite(norm) else np.inf, 0.0, 0.0), violation, allowed

@@ -62,7 +62,7 @@ def _entry(problem: Problem, solver: Solver, tol: float, max_time: float | None)
     except MemoryError as refusal:
         return Entry(solver.name, None, Verdict.SKIPPED, str(refusal) or "it ran out of memory")
     except SolverError as error:
-        return Entry(solver.name, None, Verdict.WRONG, str(error), pointless=True)
+        return Entry(solver.name, None, Verdict.WRONG, str(error), found_nothing=True)
     except Exception as error:  # A solver that crashes is a finding, and must not hide the others.
         return Entry(solver.name, None, Verdict.WRONG, f"it raised {type(error).__name__}: {error}")
     if solution.status.settled:
@@ -72,7 +72,7 @@ def _entry(problem: Problem, solver: Solver, tol: float, max_time: float | None)
 
 def _excused(entry: Entry) -> bool:
     """Whether the solver found no point, or got as far as rounding allows."""
-    return entry.pointless or (entry.solution is not None and entry.solution.blur > entry.solution.gap)
+    return entry.found_nothing or (entry.solution is not None and entry.solution.blur > entry.solution.gap)
 
 
 def _compared(entries: list[Entry], tol: float) -> list[Entry]:

@@ -145,8 +145,8 @@ class Descent:
         scratch = aligned((pair_steps.working_rows(groups), width), block.values.dtype)
         last = run.iterations + min(max(2e6, self.work / 2), 2e8) // (100 + width)
         while True:
-            goal = pair_steps.Goal(violation, tol, int(min(run.iterations_left, last - run.iterations)), self._lean)
-            arguments = block, supply, scratch, state, groups, goal, self.objective
+            stop = pair_steps.Stop(violation, tol, int(min(run.iterations_left, last - run.iterations)), self._lean)
+            arguments = block, supply, scratch, state, groups, stop, self.objective
             steps, self.objective, missing = out_of_turn(pair_steps.descend, *arguments)
             run.iterations += steps
             self.work += 1e5 + steps * (50 + width / 2)

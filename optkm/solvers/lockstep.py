@@ -37,7 +37,7 @@ class Segment(NamedTuple):
     first: Index
 
 
-def takes(shared: Shared, sizes: Sequence[int]) -> bool:
+def lockstep_pays(shared: Shared, sizes: Sequence[int]) -> bool:
     """Whether QPs of these sizes are solved faster in lockstep than one by one."""
     small = np.mean(sizes) <= _USUAL and max(sizes) <= min(_LARGEST, (shared.megabytes * 2**18) ** 0.5)
     return (
@@ -54,14 +54,14 @@ def solve_in_lockstep(shared: Shared, batch: Batch, segments: Sequence[Segment],
     steps, sizes, room = np.zeros(len(out.levels)), np.diff(batch.start), Room()
 
     def improve(k: int) -> None:
-        part, box = part_of.py_func(batch, k)  # type: ignore[attr-defined]
+        part, box = batch.part(k)
         state = State(out.x[part], box.linear - out.f[part], box.low, box.high, np.zeros(sizes[k]), box.group)
         gram, groups = Gram(shared, batch.rows[part]), np.empty((len(box.totals) + 1, 4))
         block = Block.of(gram, np.float32, room)
         survey(state, groups, lean := push_outward(state, box.linear, aim[k]))
         scratch = aligned((pair_steps.working_rows(groups), block.values.shape[1]), np.float32)
-        goal = pair_steps.Goal(0.0, aim[k], int(_STEPS * sizes[k] - steps[k]), lean)
-        arguments = block, supply_of(gram, np.float32), scratch, state, groups, goal, -value[k]
+        stop = pair_steps.Stop(0.0, aim[k], int(_STEPS * sizes[k] - steps[k]), lean)
+        arguments = block, supply_of(gram, np.float32), scratch, state, groups, stop, -value[k]
         steps[k] += out_of_turn(pair_steps.descend, *arguments)[0]
         restore(state.x, box)
 

@@ -20,7 +20,7 @@ from optkm.solvers.working_set import LEVEL, State, survey
 _RESIDUAL, _DIAGONAL, _LANE, MASKS = range(4)
 
 
-class Goal(NamedTuple):
+class Stop(NamedTuple):
     """When to stop: at this violation, at this relative gap, or after this many steps. `lean` is as in `survey`."""
 
     violation: float
@@ -98,7 +98,7 @@ def _store_residual(work: Array, state: State, groups: Array) -> None:
 
 @entry
 def descend(
-    K: Block, supply: Supply | None, work: Array, state: State, groups: Array, goal: Goal, objective: float
+    K: Block, supply: Supply | None, work: Array, state: State, groups: Array, stop: Stop, objective: float
 ) -> tuple[int, float, int]:
     """Improve `state` in place, in K's precision, from its survey `groups`.
 
@@ -113,12 +113,12 @@ def descend(
         g = g + 1 if g + 1 < turns else 0
         # When no variable can rise, the search ends anywhere in the padding, of which only the phantom has a row.
         i = min(_update_and_find_riser(rows[K.slot[i]], rows[K.slot[j]], work, step, g), n)
-        if steps >= goal.steps or idle >= turns:
+        if steps >= stop.steps or idle >= turns:
             break
         if steps >= check:
             _store_residual(work, state, groups)
-            violation, gap = survey(state, scratch, goal.lean)
-            if violation <= goal.violation or gap <= goal.tol * abs(objective):
+            violation, gap = survey(state, scratch, stop.lean)
+            if violation <= stop.violation or gap <= stop.tol * abs(objective):
                 break
             check = steps + max(32, steps // 8)
         if not has_row(K, supply, i):

@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     solution: Solution | None
     verdict: Verdict
     reason: str
-    pointless: bool = False  # The solver said that it found no point.
+    found_nothing: bool = False  # The solver said that it found no point.
 
     def cells(self) -> list[str]:
         if (s := self.solution) is None:

@@ -11,7 +11,7 @@ from optkm.forms.box_qp import WORTH_STRETCHING
 from optkm.kernels.block import Block
 from optkm.solvers.box import Box, Outcome, assess, restore
 from optkm.solvers.face import face_steps, face_work, settle_face
-from optkm.solvers.pair_steps import MASKS, Goal, descend
+from optkm.solvers.pair_steps import MASKS, Stop, descend
 from optkm.solvers.stored import Matrix, Position, blank, move, width_for
 from optkm.solvers.working_set import FREE, State, in_play, push_outward, survey
 
@@ -55,11 +55,11 @@ def _rows_where(mask: Array) -> Index:
 
 @inlined
 def _pair_steps(
-    block: Block, state: State, rows: Index, groups: Array, goal: Goal, objective: float
+    block: Block, state: State, rows: Index, groups: Array, stop: Stop, objective: float
 ) -> tuple[int, float]:
     """Improve these variables, on a block of their own if that pays. Return the steps, and the work in nanoseconds."""
     part, m, width, work = state, len(rows), width_for(len(rows)), 0.0
-    own = 0.5 * m * width < goal.steps * (block.values.shape[1] - width) / 6
+    own = 0.5 * m * width < stop.steps * (block.values.shape[1] - width) / 6
     if own:
         values, numbers = blank(m + 1, width), np.empty((5, m))
         part = State(numbers[0], numbers[1], numbers[2], numbers[3], state.curvature[:m], np.empty(m, np.intp))
@@ -74,7 +74,7 @@ def _pair_steps(
             part.low[i], part.high[i], numbers[4, i] = state.low[t], state.high[t], block.diagonal[t]
         block, work = Block(values, block.slot[: m + 1], numbers[4], block.used), 0.5 * m * width
     scratch = blank(MASKS + 2 * len(groups), block.values.shape[1])
-    steps = descend(block, None, scratch, part, groups, goal, objective)[0]
+    steps = descend(block, None, scratch, part, groups, stop, objective)[0]
     for i in range(m if own else 0):
         state.x[rows[i]] = part.x[i]
     return steps, work + steps * (40 + block.values.shape[1] / 6)
@@ -91,7 +91,7 @@ def settle(matrix: Matrix, box: Box, at: Position, levels: Array, tol: float, bu
     while True:
         restore(state.x, box)
         work += 2000 + n * (10 + move(matrix, at, state.x) / 6)
-        outcome, violation, goal = assess(box, at, matrix.lengths, state, groups, levels, tol)
+        outcome, violation, allowed = assess(box, at, matrix.lengths, state, groups, levels, tol)
         value, gap, roundoff, excess, _, _ = outcome
         if excess <= 1 or work > budget or not gap > roundoff:
             return Outcome(value, gap, roundoff, excess, steps, work)
@@ -106,7 +106,7 @@ def settle(matrix: Matrix, box: Box, at: Position, levels: Array, tol: float, bu
         survey(state, groups, lean)
         rows = _rows_where(in_play(state, groups, _MARGIN * violation))
         most = int(larger(2.0 * len(rows) + 64, 0.5 * work / (40 + len(rows) / 6)))
-        share = 0.8 * goal / abs(value) if goal > 0 else 0.8 * tol
-        aim = Goal(_REDUCTION * violation, share, most, lean)
-        taken, spent = _pair_steps(matrix.rough, state, rows, groups, aim, -value)
+        share = 0.8 * allowed / abs(value) if allowed > 0 else 0.8 * tol
+        stop = Stop(_REDUCTION * violation, share, most, lean)
+        taken, spent = _pair_steps(matrix.rough, state, rows, groups, stop, -value)
         work, unpolished, steps = work + spent, unpolished + spent + 10 * n, steps + taken
