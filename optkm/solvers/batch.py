@@ -15,8 +15,8 @@ from optkm.compiled.threads import parallel_range, stop_if_abandoned
 from optkm.kernels.engine.sources import Factored
 from optkm.kernels.gram import WORTH_STORING, Gram, Shared
 from optkm.solvers.box import Box, Outcome
-from optkm.solvers.multipliers import expected_work
-from optkm.solvers.settling import LONGEST_CALL, patience, settle
+from optkm.solvers.costs import LONGEST_CALL, multipliers_work, patience
+from optkm.solvers.settling import settle
 from optkm.solvers.stored import Position, submatrix
 
 _STORED = 3000  # points
@@ -83,7 +83,7 @@ def solve_batch(shared: Shared, batch: Batch, tol: float) -> Answers:
     out, size = Answers.blank(batch), int(start[-1]) // count
     budget = min(patience(size), LONGEST_CALL)
     if isinstance(shared.source, Factored):
-        budget = min(budget, expected_work(size, shared.F.shape[1]))
+        budget = min(budget, multipliers_work(size, shared.F.shape[1]))
 
     def run(begin: int, end: int) -> None:
         largest = int(np.diff(start[begin : end + 1]).max()) if count > 1 else size

@@ -18,7 +18,8 @@ from optkm.kernels import Precomputed
 from optkm.kernels.samples import Samples
 from optkm.problems import SVMDual
 from optkm.solvers.box import Box
-from optkm.solvers.settling import LONGEST_CALL, patience, settle
+from optkm.solvers.costs import LONGEST_CALL, patience
+from optkm.solvers.settling import settle
 from optkm.solvers.solve import solve
 from optkm.solvers.stored import Matrix, Position, move
 

@@ -35,7 +35,7 @@ class Descent:
     def __init__(self, qp: BoxQP, x: Array, run: Run, tol: float, work: float) -> None:
         self.x, self.run, self.tol = x, run, tol
         self.work = work
-        """About how many nanoseconds have been spent. It is counted and not timed, so that results are repeatable."""
+        """What has been spent, as in `costs`."""
         self._gram, self._active, self._recent = qp.gram, np.arange(len(x)), np.empty(0, np.intp)
         self._state = State(x.copy(), qp.residual(x), qp.low, qp.high, qp.curvature, qp.group)
         self.objective = qp.objective(x, self._state.residual)

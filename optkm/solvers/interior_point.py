@@ -12,7 +12,8 @@ from optkm.arrays import Array
 from optkm.forms import BoxQP
 from optkm.inputs import memory_objection
 from optkm.problems import Point, Problem
-from optkm.solvers.newton import Hessian, NewtonSystem, affordable_ranks
+from optkm.solvers.costs import affordable_ranks
+from optkm.solvers.newton import Hessian, NewtonSystem
 from optkm.solvers.protocol import Run, form_objection
 
 

@@ -48,11 +48,6 @@ def has_few_features(qp: BoxQP) -> bool:
     return qp.convex and 0 < qp.gram.shared.width <= WIDEST
 
 
-def expected_work(n: int, width: int) -> float:
-    """In nanoseconds, as `Descent.work` counts them."""
-    return 30 * (1e5 + n * (15 + width / 5) + width**2 * (min(n, n / 8 + width) + width / 3) / 100)
-
-
 def proximal_points(qp: BoxQP, start: Array | None, run: Run) -> Iterator[PrimalDual]:
     """Yield feasible points whenever the gap seems to be within the tolerance, and at the very end the last one.
 

@@ -14,11 +14,19 @@ from optkm.arrays import Array
 from optkm.forms import BoxQP, Eigenproblem, Ellipsoids, MixtureQP, NonnegativeLeastSquares, SmoothRisk, WeightedScores
 from optkm.forms.box_qp import PrimalDual
 from optkm.problems import Point, Problem
+from optkm.solvers.costs import (
+    affordable_ranks,
+    interior_point_work,
+    least_smo_work,
+    long_smo_work,
+    multipliers_work,
+    worth_factoring,
+)
 from optkm.solvers.eigen import leading_vectors
 from optkm.solvers.interior_point import central_path
 from optkm.solvers.mixture_newton import newton_on_weights
-from optkm.solvers.multipliers import expected_work, has_few_features, proximal_points
-from optkm.solvers.newton import Hessian, affordable_ranks, step_operations
+from optkm.solvers.multipliers import has_few_features, proximal_points
+from optkm.solvers.newton import Hessian
 from optkm.solvers.protocol import Run, as_taken_by
 from optkm.solvers.smo import refine, starting_point
 from optkm.solvers.smooth_newton import newton_points
@@ -65,8 +73,8 @@ class Native:
     def _by_features(self, qp: BoxQP, start: Array | None, run: Run) -> Iterator[Array | PrimalDual]:
         """If the kernel has few explicit features, SMO gets no more work than the method of multipliers would take."""
         if has_few_features(qp):
-            budget, x = expected_work(len(qp), qp.gram.shared.width), starting_point(qp, start)
-            if not self.newton_first and 5 * len(qp) ** 1.5 * qp.gram.shared.source.cost < budget:
+            budget, x = multipliers_work(len(qp), qp.gram.shared.width), starting_point(qp, start)
+            if not self.newton_first and least_smo_work(qp) < budget:
                 for event in refine(qp, x, run, self.shrinking):
                     if not isinstance(event, float):
                         yield event
@@ -79,17 +87,17 @@ class Native:
 
     def _box_points(self, qp: BoxQP, start: Array | None, run: Run) -> Iterator[Array]:
         ranks = affordable_ranks(len(qp), qp.gram.shared.megabytes) if qp.convex else iter(())
-        if self.newton_first and (hessian := Hessian.first(qp, (rank for rank in ranks if _worth_trying(qp, rank)))):
+        if self.newton_first and (hessian := Hessian.first(qp, (rank for rank in ranks if worth_factoring(qp, rank)))):
             yield from central_path(qp, hessian, run)
             return
-        rank, last, marks = next(ranks, None), math.inf, [math.inf, 0.0]
+        rank, last, halving = next(ranks, None), math.inf, _Halving()
         for event in refine(qp, x := starting_point(qp, start), run, self.shrinking):
             if not isinstance(event, float):
                 yield event
-            elif event > last or (not rank and _stuck(qp, event, run, marks)):
+            elif event > last or (not rank and halving.is_overdue(qp, event, run.history[-1].gap)):
                 yield x
                 return
-            elif rank and event > _interior_point_cost(qp, rank):
+            elif rank and event > interior_point_work(qp, rank):
                 hessian, rank = Hessian.of(qp, rank), next(ranks, None)
                 if hessian:
                     yield from central_path(qp, hessian, run)
@@ -100,21 +108,13 @@ class Native:
             yield from central_path(qp, hessian, run)
 
 
-def _worth_trying(qp: BoxQP, rank: int) -> bool:
-    """Whether the search for a factor of this rank costs little beside one step on the dense matrix."""
-    n = len(qp)
-    return rank == n or 24 * n**2 > qp.gram.shared.megabytes * 2**20 or 4e4 * rank < step_operations(n, n) / 200
+class _Halving:
+    """The gap, relative to the objective, when it last halved, and the work up to then."""
 
+    gap, work = math.inf, 0.0
 
-def _stuck(qp: BoxQP, work: float, run: Run, marks: list[float]) -> bool:
-    """Whether a long run has spent nine tenths of its work without halving its gap. `marks` keeps the last halving."""
-    gap = run.history[-1].gap
-    if gap < 1 and gap / (1 - gap) < marks[0] / 2:
-        marks[:] = gap / (1 - gap), work
-    return work > max(10 * marks[1], 1e10 + 100 * len(qp) ** 2 * qp.gram.shared.source.cost)
-
-
-def _interior_point_cost(qp: BoxQP, rank: int) -> float:
-    """In nanoseconds, as `Descent.work` counts them."""
-    n, steps = len(qp), 1 if qp.boundless else 25
-    return steps * (5e5 + 300 * n + 5 * n * rank + step_operations(n, rank) / 30)
+    def is_overdue(self, qp: BoxQP, work: float, gap: float) -> bool:
+        """Note the latest gap, and say whether a long run has spent nine tenths of its work since the last halving."""
+        if gap < 1 and gap / (1 - gap) < self.gap / 2:
+            self.gap, self.work = gap / (1 - gap), work
+        return work > max(10 * self.work, long_smo_work(qp))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,19 +14,6 @@ from optkm.forms import BoxQP
 from optkm.kernels.factor import low_rank_factor
 
 _DAMPINGS = (4 * EPSILON * 100.0 ** np.arange(6)).tolist()
-_LONGEST_STEP = 4e10  # floating-point operations; LAPACK is deaf to Ctrl-C
-
-
-def step_operations(n: int, rank: int) -> float:
-    return n**3 / 3 if rank == n else 2 * n * rank**2 + 12 * rank**3
-
-
-def affordable_ranks(n: int, megabytes: float) -> Iterator[int]:
-    """The ranks at which to try a factor, cheapest first. The last, n, stands for the dense matrix."""
-    ranks = [rank for rank in (16, 64, 256, 1024) if rank < n and (rank <= 64 or 4 * rank <= n)]
-    for rank in [*ranks, n]:
-        if 24 * n * rank <= megabytes * 2**20 and (megabytes == np.inf or step_operations(n, rank) <= _LONGEST_STEP):
-            yield rank
 
 
 @dataclass(frozen=True)

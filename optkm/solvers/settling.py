@@ -18,14 +18,6 @@ from optkm.solvers.working_set import FREE, State, in_play, push_outward, survey
 _MARGIN = 0.03  # of the violation, by which a variable must rest on its bound to sit out a round
 _REDUCTION = 0.01  # of the violation, at which a round ends
 
-LONGEST_CALL = 3e8
-"""Nanoseconds. Compiled code is deaf to Ctrl-C."""
-
-
-def patience(n: int) -> float:
-    """About the nanoseconds that the interior-point method would take on n variables."""
-    return min(3e6 + n**3, 25 * LONGEST_CALL)
-
 
 @inner
 def _stretch(at: Position, box: Box) -> None:
