@@ -20,7 +20,7 @@ from scipy.optimize import minimize_scalar
 from optkm.arrays import Array
 from optkm.compiled.jit import entry
 from optkm.inputs import require_choice, require_count, require_number
-from optkm.losses.moments import rational_epigraph
+from optkm.losses.epigraph import rational_epigraph
 from optkm.parameters import Parameterised
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from optkm.problems.mixing import Mixing
 from optkm.problems.resolution import recentred
 from optkm.weighting.criteria import shares
 from optkm.weighting.labelled import Labelled
-from optkm.weighting.moments import Moments
+from optkm.weighting.products import InnerProducts
 
 
 class Alignment(Mixing):
@@ -33,7 +33,7 @@ class Alignment(Mixing):
     def __init__(self, X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> None:
         data = Labelled.of(X, y, sample_weight)
         self.kernels = tuple(recentred(kernel, data.X) for kernel in as_kernels(kernels, X, sample_weight))
-        products, noise = Moments.of(Bank(self.kernels, data.X), data.codes, data.weight, centred=True)
+        products, noise = InnerProducts.of(Bank(self.kernels, data.X), data.codes, data.weight, centred=True)
         self._n = len(data.kept)
         # All work is on the cosines between the matrices, in x = u · ‖K_s‖ / ‖Y‖.
         lengths = np.sqrt(products.diagonal())

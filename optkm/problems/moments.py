@@ -82,7 +82,7 @@ class Classes(NamedTuple):
         low, high = weight[negative], weight[positive]
         return cls((negative, positive), (low / low.sum(), high / high.sum()))
 
-    def spread(self, values: Array) -> tuple[Array, Array]:
+    def means_and_variances(self, values: Array) -> tuple[Array, Array]:
         """Each class's mean and variance of some values."""
         means, variances = np.empty((2, 2))
         for side, (rows, shares) in enumerate(zip(*self, strict=True)):

@@ -115,7 +115,7 @@ class MPM(Machine):
             raise ValueError(f"a point of {self!r} needs the variable 'w', but it has {list(point)}")
         w = as_vector(point["w"] if isinstance(point, Mapping) else point, self.features.size, "w", self.features.each)
         values, constant, ridge = self.features.values(w)
-        means, variances = self._classes.spread(values)
+        means, variances = self._classes.means_and_variances(values)
         kappas, b = np.zeros(2), means.mean() + constant
         if (distance := means[1] - means[0]) > 0:
             sigmas = np.maximum(np.sqrt(variances + ridge) / distance, 1e-3 / VACUOUS)

@@ -18,7 +18,7 @@ from optkm.kernels.bank import Bank
 from optkm.kernels.given import as_kernels
 from optkm.weighting.curves import polarizations
 from optkm.weighting.labelled import Labelled
-from optkm.weighting.moments import Moments
+from optkm.weighting.products import InnerProducts
 
 
 def _listed(kernels: Any, X: Any, sample_weight: Any) -> Sequence[Kernel]:
@@ -31,18 +31,14 @@ def _like(kernels: Any, values: Array) -> Any:
 
 def _cosines(X: Any, y: Any, kernels: Any, sample_weight: Any, *, centred: bool) -> Any:
     data = Labelled.of(X, y, sample_weight)
-    return _like(
-        kernels,
-        Moments.of(
-            Bank(_listed(kernels, X, sample_weight), data.X), data.codes, data.weight, centred=centred
-        ).cosines(),
-    )
+    bank = Bank(_listed(kernels, X, sample_weight), data.X)
+    return _like(kernels, InnerProducts.of(bank, data.codes, data.weight, centred=centred).cosines())
 
 
 def _local(X: Any, y: Any, kernels: Any, sample_weight: Any, affinity: Kernel | None) -> Any:
-    return _like(
-        kernels, polarizations(Labelled.of(X, y, sample_weight), affinity, _listed(kernels, X, sample_weight))[0]
-    )
+    data = Labelled.of(X, y, sample_weight)
+    scores, _ = polarizations(data, affinity, _listed(kernels, X, sample_weight))
+    return _like(kernels, scores)
 
 
 def alignment(X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> Any:

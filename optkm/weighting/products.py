@@ -13,14 +13,14 @@ from optkm.compiled.threads import out_of_turn
 from optkm.kernels.bank import Bank
 
 
-class Moments(NamedTuple):
+class InnerProducts(NamedTuple):
     """The matrices are the kernels' and, last, Y, which is +1 for equal labels and -1 otherwise."""
 
     products: Array  # exactly zero for a centred matrix that vanishes to within rounding
     noise: Array  # the length of each matrix's rounding error
 
     @classmethod
-    def of(cls, bank: Bank, codes: Index, weight: Array, *, centred: bool) -> Moments:
+    def of(cls, bank: Bank, codes: Index, weight: Array, *, centred: bool) -> InnerProducts:
         m, n, total = len(bank) + 1, len(codes), weight.sum()
         # Centring ignores any s_i + s_j. Without a rough guess at those effects, it would cancel twice the digits.
         shift, rows = np.zeros((m, n)), bank.finite(bank.block(some := sample(n, 8), np.arange(n)))
@@ -66,13 +66,8 @@ def _add_block(
         for j in range(width):
             block[layers - 1, i, j] = 1.0 if others[j] == code else -1.0
         for s in range(layers):
-            values, columns, effects, effect, total = (
-                block[s, i],
-                rows[s, left:],
-                shift[s, left:],
-                shift[s, top + i],
-                0.0,
-            )
+            values, columns, total = block[s, i], rows[s, left:], 0.0
+            effect, effects = shift[s, top + i], shift[s, left:]
             for j in range(width):
                 values[j] -= effect + effects[j]
                 weighted[j] = values[j] * weights[j]
