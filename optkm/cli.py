@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import runpy
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,11 +30,20 @@ def declared(path: Path, kind: Any) -> dict[str, Any]:
         sys.path.remove(folder)
     found: dict[str, Any] = {}
     for name, value in names.items():
-        many = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list | tuple) else ()
-        for label, item in [] if name.startswith("_") else [(name, value), *((f"{name}[{k!r}]", v) for k, v in many)]:
+        for label, item in _labelled(name, value):
             if isinstance(item, kind) and not isinstance(item, type) and not any(item is v for v in found.values()):
                 found[f"{path}: {label}"] = item
     return found
+
+
+def _labelled(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """A public value, and the items in it, each with the expression that names it."""
+    if name.startswith("_"):
+        return
+    yield name, value
+    if isinstance(value, dict | list | tuple):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield f"{name}[{key!r}]", item
 
 
 def _parser() -> argparse.ArgumentParser:

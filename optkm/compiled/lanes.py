@@ -108,9 +108,11 @@ def narrow_count(_: Any, array: Any) -> Any:
 @intrinsic
 def full_like(_: Any, lanes: Any, scalar: Any) -> Any:
     """A vector like `lanes` with `scalar` in every lane."""
-    return lanes(lanes, scalar), lambda context, builder, _, values: _broadcast(
-        context, builder, values[1], scalar, lanes
-    )
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return _broadcast(context, builder, values[1], scalar, lanes)
+
+    return lanes(lanes, scalar), emit
 
 
 # Arithmetic.

@@ -164,6 +164,5 @@ def parallel_range(function: Callable[[int, int], Result], count: int, nanosecon
     # Several slices for each thread even out their loads, once the job is long enough to pay for the calls.
     slices = thread_count() * min(4, 1 + int(nanoseconds / (10 * _WORTH_A_THREAD)))
     slices = max(1, min(count, max(slices, int(nanoseconds / _LONGEST_CALL))))
-    return out_of_turn(
-        parallel_map, lambda ends: function(*ends), list(pairwise(count * k // slices for k in range(slices + 1)))
-    )
+    edges = [count * k // slices for k in range(slices + 1)]
+    return out_of_turn(parallel_map, lambda ends: function(*ends), list(pairwise(edges)))

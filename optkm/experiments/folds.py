@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold, check_cv
-from sklearn.utils import Bunch, indexable
+from sklearn.utils import Bunch, _safe_indexing, indexable
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import _num_samples
 
@@ -17,6 +17,9 @@ class Dataset(NamedTuple):
     X: Any
     y: Any
     groups: Any = None
+
+    def take(self, rows: Index) -> "Dataset":
+        return Dataset(*(None if part is None else _safe_indexing(part, rows) for part in self))
 
     @property
     def has_classes(self) -> bool:

@@ -30,10 +30,7 @@ def trial(model: Any, data: Dataset, fold: Fold, scorers: dict[str, Any]) -> dic
 
 
 def _fill(outcome: dict[str, Any], model: Any, data: Dataset, fold: Fold, scorers: dict[str, Any]) -> None:
-    train, test = (
-        Dataset(*(None if part is None else _safe_indexing(part, rows) for part in data))
-        for rows in (fold.train, fold.test)
-    )
+    train, test = data.take(fold.train), data.take(fold.test)
     if get_tags(model).input_tags.pairwise:
         if (shape := np.shape(data.X)) != (shape[0], shape[0]):
             raise ValueError(f"a precomputed kernel needs a square X, but its shape is {shape}")

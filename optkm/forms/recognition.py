@@ -106,9 +106,8 @@ def _groups(A: Array, b: Array) -> tuple[Index, Array, Array, Array]:
     totals, _, rank, _ = np.linalg.lstsq(directions.T, b)
     if rank < len(directions):
         raise NotBoxQP("its equalities overlap, and the native solver takes one sum for each disjoint group")
-    if (
-        abs(totals @ directions - b) > 1e-12 * (abs(totals) @ abs(directions) + abs(b)) + 1e-15 * abs(b).max(initial=0)
-    ).any():
+    rounding = 1e-12 * (abs(totals) @ abs(directions) + abs(b)) + 1e-15 * abs(b).max(initial=0)
+    if (abs(totals @ directions - b) > rounding).any():
         raise NotBoxQP("it is infeasible, as its equalities contradict each other")
     group[tied] = place
     return group, scale, directions, totals

@@ -48,9 +48,8 @@ class Listed:
 
     @property
     def peak(self) -> Peak:
-        return Peak(
-            self.parameters[self.values.argmax()], self.values.max(), np.c_[(self.parameters,) * 2 + (self.values,)]
-        )
+        best, intervals = self.values.argmax(), np.column_stack([self.parameters, self.parameters, self.values])
+        return Peak(self.parameters[best], self.values[best], intervals)
 
 
 @dataclass(frozen=True)

@@ -189,10 +189,7 @@ class Wrapper(Kernel):
         return X
 
     def decay(self) -> tuple[str, Kernel] | None:
-        inner = self.kernel.decay()
-        if inner and isinstance(self, Restricted | Standardized):
-            return inner[0], dataclasses.replace(self, kernel=inner[1])
-        return inner
+        return self.kernel.decay()
 
     def _fields(self) -> dict[str, Any]:
         return self.kernel._fields() | super()._fields()
@@ -238,8 +235,16 @@ class Normalized(Wrapper):
         return f"{_operand(self.kernel, Scaled, Product)}.normalized()"
 
 
+class _OnOtherPoints(Wrapper):
+    """A wrapper that changes the points, and not the values."""
+
+    def decay(self) -> tuple[str, Kernel] | None:
+        inner = self.kernel.decay()
+        return inner and (inner[0], dataclasses.replace(self, kernel=inner[1]))
+
+
 @dataclass(frozen=True, repr=False)
-class Restricted(Wrapper):
+class Restricted(_OnOtherPoints):
     """k(x[columns], z[columns])."""
 
     columns: tuple[int, ...]
@@ -268,7 +273,7 @@ class Restricted(Wrapper):
 
 
 @dataclass(frozen=True, repr=False)
-class Standardized(Wrapper):
+class Standardized(_OnOtherPoints):
     """k(scaling(x), scaling(z))."""
 
     scaling: Scaling

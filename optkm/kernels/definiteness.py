@@ -155,11 +155,9 @@ def _test(gram: Gram) -> Verdict:
     if abs(projected - projected.T).max() > tolerance * abs(projected).max():
         raise ValueError(f"a Gram matrix must be symmetric, but that of {gram.shared.kernel!r} is not")
     eigenvalues = np.linalg.eigvalsh(projected)
-    return (
-        Verdict(Convexity.UNKNOWN, float(eigenvalues[0]))
-        if _refutes(eigenvalues, tolerance)
-        else Verdict(Convexity.TESTED)
-    )
+    if _refutes(eigenvalues, tolerance):
+        return Verdict(Convexity.UNKNOWN, float(eigenvalues[0]))
+    return Verdict(Convexity.TESTED)
 
 
 @dataclass(frozen=True)

@@ -62,11 +62,11 @@ class Predictor:
     @classmethod
     def of(cls, expansions: Sequence[Expansion]) -> Predictor:
         start = np.array([0, *accumulate(len(e.rows) for e in expansions)])
-        rows, values = (
-            np.concatenate(parts) for parts in zip(*((e.rows, e.coefficients) for e in expansions), strict=True)
-        )
-        own, bias = {k: e.coef for k, e in enumerate(expansions) if e.coef is not None}, [e.bias for e in expansions]
-        predictor = cls.of_rows(expansions[0].shared, Weights(start, rows, values), np.array(bias), bool(own))
+        rows = np.concatenate([e.rows for e in expansions])
+        weights = Weights(start, rows, np.concatenate([e.coefficients for e in expansions]))
+        bias = np.array([e.bias for e in expansions])
+        own = {k: e.coef for k, e in enumerate(expansions) if e.coef is not None}
+        predictor = cls.of_rows(expansions[0].shared, weights, bias, bool(own))
         for k, coef in own.items():
             predictor.coef[k] = coef  # type: ignore[index]
         return predictor
@@ -74,13 +74,7 @@ class Predictor:
     @classmethod
     def of_rows(cls, shared: Shared, weights: Weights, bias: Array, by_features: bool = False) -> Predictor:
         """The functions `weights @ k(X, z) + bias`. Only the rows of X that have a weight are kept."""
-        return cls.of_weights(shared, *weights.compact(), bias, by_features)
-
-    @classmethod
-    def of_weights(
-        cls, shared: Shared, rows: Index, weights: Weights, bias: Array, by_features: bool = False
-    ) -> Predictor:
-        """The functions `weights @ k(X[rows], z) + bias`."""
+        rows, weights = weights.compact()
         if isinstance(shared.source, Factored) and shared.source.points is shared.X and not by_features:
             by_features = len(bias) * shared.F.shape[1] <= max(shared.X.size, _BATCH)
         elif isinstance(shared.source, Factored) or type(shared.kernel) is Linear:
@@ -103,9 +97,8 @@ class Predictor:
 
     def _held(self, Z: Any) -> int:
         """The numbers that each point takes."""
-        if not isinstance(Z, np.ndarray) and (
-            type(self.kernel) is Linear or getattr(self.source, "takes_sparse", False)
-        ):
+        stays_sparse = type(self.kernel) is Linear or (self.source is not None and self.source.takes_sparse)
+        if stays_sparse and not isinstance(Z, np.ndarray):
             return 1 + Z.size // Z.shape[0] // 8
         return Z.shape[1] if self.coef is None else max(Z.shape[1], self.coef.shape[1])
 
@@ -115,9 +108,8 @@ class Predictor:
             return source.at(Z if source.takes_sparse else dense(Z), len(self.support), self.weights)
         F = Z if type(self.kernel) is Linear else explicit_features(self.kernel.formula, Z)
         with np.errstate(all="ignore"):
-            return np.ascontiguousarray(
-                self.coef @ (explicit_features(self.kernel.formula, dense(Z)) if F is None else F).T
-            )
+            F = explicit_features(self.kernel.formula, dense(Z)) if F is None else F
+            return np.ascontiguousarray(self.coef @ F.T)
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,9 @@ def low_rank_factor(gram: Gram, max_rank: int) -> Array | None:
         return gram.factor.toarray()
     if len(gram) > 8 * max_rank and low_rank_factor(gram.take(np.arange(0, len(gram), 4)), max_rank) is None:
         return None  # A submatrix refutes it much sooner.
-    *_, (_, factor) = (0, np.empty((len(gram), 0))), *cholesky_columns(gram, max_rank + 1, np.argmax)
+    factor = np.empty((len(gram), 0))
+    for _, so_far in cholesky_columns(gram, max_rank + 1, np.argmax):
+        factor = so_far
     return factor if factor.shape[1] <= max_rank else None
 
 

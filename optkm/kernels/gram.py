@@ -136,9 +136,8 @@ class Gram:
         n, source = X.shape[0], kernel.source(X)
         X = dense(X) if isinstance(source, Stored) else source.X  # type: ignore[attr-defined]
         if by_features := factored(kernel, X, source):
-            return cls(
-                Shared(kernel, X, by_features, kernel.finite(row_norms(by_features.F, True)), megabytes), np.arange(n)
-            )
+            diagonal = kernel.finite(row_norms(by_features.F, squared=True))
+            return cls(Shared(kernel, X, by_features, diagonal, megabytes), np.arange(n))
         diagonal = kernel.diagonal(X)
         capacity = int(min(n, max(1, megabytes * 2**20 / (8 * n))))
         if isinstance(source, Stored):

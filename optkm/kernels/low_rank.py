@@ -71,9 +71,8 @@ class LowRank(Wrapper):
             return dataclasses.replace(self, kernel=kernel)
         X, rng = X[rows[sample(len(rows), _CANDIDATES * self.rank)]], np.random.default_rng(0)
         if X.shape[0] > self.rank and kernel.is_psd(X.shape[1]):
-            steps = cholesky_columns(
-                Gram.of(kernel, X), self.rank, lambda left: rng.choice(len(left), p=left / left.sum())
-            )
+            gram = Gram.of(kernel, X)
+            steps = cholesky_columns(gram, self.rank, lambda left: rng.choice(len(left), p=left / left.sum()))
             chosen = [pivot for pivot, _ in steps] or [0]
         else:
             chosen = sample(X.shape[0], self.rank).tolist()

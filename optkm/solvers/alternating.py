@@ -24,9 +24,9 @@ class Alternating:
     name = "alternating"
 
     def objection(self, problem: Problem) -> str | None:
-        return form_objection(problem, Ellipsoids, "minimax probability machines") or (
-            None if problem.lower().form.goal == Balanced() else "it is only for the goal Balanced()"
-        )
+        if objection := form_objection(problem, Ellipsoids, "minimax probability machines"):
+            return objection
+        return None if problem.lower().form.goal == Balanced() else "it is only for the goal Balanced()"
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
         form, recover, _ = problem.lower()

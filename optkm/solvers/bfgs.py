@@ -26,9 +26,10 @@ class BFGS:
     name = "bfgs"
 
     def objection(self, problem: Problem) -> str | None:
-        return form_objection(problem, SmoothRisk, "smooth SVMs") or memory_objection(
-            8 * problem.lower().form.design.width ** 2, "its inverse Hessian", 'use solver="newton"'
-        )
+        if objection := form_objection(problem, SmoothRisk, "smooth SVMs"):
+            return objection
+        size = 8 * problem.lower().form.design.width ** 2
+        return memory_objection(size, "its inverse Hessian", 'use solver="newton"')
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
         form, recover, embed = problem.lower()

@@ -86,9 +86,8 @@ def solve_series(
 
 
 def _by_the_general_solver(matrix: Matrix, y: Array, cost: Array, at: Position, tol: float) -> float:
-    problem = SVMDual(
-        Samples.of(read_only(np.ascontiguousarray(matrix.K[:, : len(y)])), cost), y, Precomputed(psd=True), 1.0, cost
-    )
+    K = read_only(np.ascontiguousarray(matrix.K[:, : len(y)]))
+    problem = SVMDual(Samples.of(K, cost), y, Precomputed(psd=True), 1.0, cost)
     solution = solve(problem, tol=tol, start=abs(at.beta))
     move(matrix, at, y * solution["alpha"])
     return solution["b"]

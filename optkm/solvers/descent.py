@@ -102,9 +102,8 @@ class Descent:
         state.residual[:] -= gram.combine(rows, step)
         self.objective -= dot(step, some.residual + state.residual[rows]) / 2
         self.run.iterations += int(min(steps, self.run.iterations_left))
-        self.work += (
-            face_work(float(len(rows)), float(steps)) + source.product_cost(len(moved) + len(rows), len(gram)) / 2
-        )
+        products = source.product_cost(len(moved) + len(rows), len(gram)) / 2
+        self.work += face_work(float(len(rows)), float(steps)) + products
         self._polished = self.work
         self.violation = survey(state, self._groups, self._lean)[0]
 

@@ -57,7 +57,8 @@ def _hold(R: Array, k: int, a: Array, b: Array) -> None:
             c, s = row[i] * inverse, spare[i] * inverse
             for j in range(np.uintp(i), np.uintp(len(R))):
                 row[j], spare[j] = c * row[j] + s * spare[j], c * spare[j] - s * row[j]
-            a[i], a[k], b[i], b[k] = c * a[i] + s * a[k], c * a[k] - s * a[i], c * b[i] + s * b[k], c * b[k] - s * b[i]
+            a[i], a[k] = c * a[i] + s * a[k], c * a[k] - s * a[i]
+            b[i], b[k] = c * b[i] + s * b[k], c * b[k] - s * b[i]
     for i in range(len(R)):
         R[i, k] = spare[i] = 0.0
     R[k, k], a[k], b[k] = 1.0, 0.0, 0.0

@@ -35,9 +35,9 @@ class Multipliers:
     name = "multipliers"
 
     def objection(self, problem: Problem) -> str | None:
-        return form_objection(problem, BoxQP, "box QPs") or (
-            None if has_few_features(problem.lower().form) else "it needs a kernel with few explicit features"
-        )
+        if objection := form_objection(problem, BoxQP, "box QPs"):
+            return objection
+        return None if has_few_features(problem.lower().form) else "it needs a kernel with few explicit features"
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
         qp, recover, embed = problem.lower()
@@ -81,7 +81,8 @@ def _points(iterate: _Iterate, run: Run) -> Iterator[PrimalDual]:
             iterate.lean(run.tol)
             tol, best, since_best = (run.tol, np.inf, 0) if tol < run.tol else (tol, best, since_best)
         iterate.advance(30.0 if steps <= 1 else 10.0 if steps <= 3 else 4.0 if steps <= 8 else 2.0)
-    yield from [] if point is None else [iterate.point(*point)]
+    if point is not None:
+        yield iterate.point(*point)
     yield iterate.point()  # Where the optimum is zero, relative gaps do not tell which point is best.
 
 
@@ -109,11 +110,9 @@ class _Iterate:
         # A variable's step is σ times its share, which goes with its box. To begin with it is too short to be stiff.
         self.shares = np.where(room < np.inf, room / (slope or 1.0), 1 / (qp.curvature + 1e-6 * square))
         mean = float(self.shares.mean()) or 1.0
-        self.sigma, self._bold = (
-            min(1.0, 1e3 / square / mean),
-            max(1.0, 1 / (mean * squares[squares > 0].min(initial=square))),
-        )
-        self._bold = min(self._bold, (1e28 if rotated else 1e16) / (mean * square) + 1)
+        self.sigma = min(1.0, 1e3 / square / mean)
+        bold = max(1.0, 1 / (mean * squares[squares > 0].min(initial=square)))
+        self._bold = min(bold, (1e28 if rotated else 1e16) / (mean * square) + 1)
         self._set_rates()
 
     @property
@@ -231,10 +230,9 @@ def _line_search(
         short, long = (length, long) if slope < 0 else (short, length)
         if not abs(slope) > 1e-4 * descent or long - short <= 1e-14 * short:
             break
-        guess = length - slope / curvature
-        length = (
-            guess if short < guess < long else 4 * short if long == np.inf else max(short * long, 1e-6 * long**2) ** 0.5
-        )
+        length -= slope / curvature
+        if not short < length < long:
+            length = 4 * short if long == np.inf else max(short * long, 1e-6 * long**2) ** 0.5
     for t in range(len(x)):
         target[t] -= length * rate[t] * change[t]
         x[t] = smaller(larger(target[t], low[t]), high[t])

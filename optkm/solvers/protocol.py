@@ -85,9 +85,9 @@ class Run:
     def limit(self) -> Status | None:
         """The limit that has been reached, if any. The solver should then yield what it has."""
         stop_if_abandoned()
-        return (
-            Status.ITERATION_LIMIT if self.iterations_left <= 0 else Status.TIME_LIMIT if self.time_left <= 0 else None
-        )
+        if self.iterations_left <= 0:
+            return Status.ITERATION_LIMIT
+        return Status.TIME_LIMIT if self.time_left <= 0 else None
 
     def record(self, gap: float, *, certified: bool = False) -> None:
         """Add a relative gap to the history."""

@@ -136,9 +136,8 @@ def success(gap: float, convexity: Convexity) -> tuple[Status, str]:
     if convexity == Convexity.UNKNOWN:
         caveat = "Without convexity, there may be better points."
         return Status.STATIONARY, f"Stationary to a relative gap of {gap:.1e}. {caveat}"
-    caveat = " It rests on a claim about eigenvalues that was only tested, not proved." * (
-        convexity == Convexity.TESTED
-    )
+    tested = convexity == Convexity.TESTED
+    caveat = " It rests on a claim about eigenvalues that was only tested, not proved." if tested else ""
     return Status.OPTIMAL, f"Optimal to a relative gap of {gap:.1e}.{caveat}"
 
 

@@ -28,14 +28,8 @@ def relief_weights(data: Labelled, n_neighbors: int = 10) -> Array:
     (n, d), spread = data.X.shape, np.ptp(data.X, axis=0)
     X = (data.X - data.X.min(axis=0)) / np.where(spread > 0, spread, 1.0)
     priors, each = np.bincount(data.codes, data.weight), np.zeros((n, d))
-    arguments = (
-        X,
-        X.T.copy(),
-        data.codes,
-        np.maximum(data.weight, 1),
-        priors,
-        min(n_neighbors, int(n + data.weight.sum())),
-    )
+    copies, k = np.maximum(data.weight, 1), min(n_neighbors, int(n + data.weight.sum()))
+    arguments = X, X.T.copy(), data.codes, copies, priors, k
     parallel_range(lambda begin, end: _score_rows(*arguments, each, begin, end), n, n * n * (1 + d / 5))
     return np.average(each, axis=0, weights=data.weight)
 

@@ -67,7 +67,8 @@ class Staged(Source):
         return self._prepared.setdefault(dtype, points) if X is self.X else points
 
     def columns(self, Z: Any, index: Index, dtype: Any = np.float64) -> _Columns:
-        points, dtype = self._points(Z, dtype := np.dtype(dtype).type), dtype
+        dtype = np.dtype(dtype).type
+        points = self._points(Z, dtype)
         strips = [
             (part, [self.as_columns(each.take(index[part])) for each in points])
             for part in _slices(len(index), self.block_shape[1])

@@ -122,9 +122,8 @@ def _minkowski(layout: Layout, rows: Rows, panels: Panels, tile: _Tile, space: i
             elif p != 1:
                 total, scale = full_like(total, 0.0), where(longest > 0.0, 1.0 / longest, 0.0)
                 for k in range(low, high):
-                    total += _power(
-                        scale * absolute(load(panels.value, (_locate(tile, r)[1], k, lane)) - tile.point[k]), p
-                    )
+                    length = absolute(load(panels.value, (_locate(tile, r)[1], k, lane)) - tile.point[k])
+                    total += _power(scale * length, p)
                 total = longest * _power(total, 1 / p)
             store(tile.registers, (target, r, lane), total)
 

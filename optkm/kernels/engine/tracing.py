@@ -90,11 +90,9 @@ class Symbol(NDArrayOperatorsMixin):
             raise Untraceable(ufunc.__name__)
         logical = all(isinstance(x, Symbol) and x.boolean for x in inputs) and ufunc in _LOGICAL
         result = _RULES[_LOGICAL[ufunc] if logical else ufunc](*map(_symbol, inputs))
-        return (
-            Symbol(result.node, result.scale, result.shift, boolean=True)
-            if logical or ufunc in _COMPARISONS
-            else result
-        )
+        if logical or ufunc in _COMPARISONS:
+            return Symbol(result.node, result.scale, result.shift, boolean=True)
+        return result
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Symbol:
         if options or function not in _RULES:
