@@ -193,8 +193,8 @@ def test_margin_mkl_on_raw_features_keeps_its_best_point():
 
 def test_alignment_survives_an_offset_or_says_that_it_cannot(i2):
     assert solve(Alignment(i2.X + 1e8, i2.y, [Linear(), i2.Kr])).objective == pytest.approx(-3503.56114)
-    with pytest.warns(ConvergenceWarning, match="rounding"):  # A function hides that it is linear.
-        problem = Alignment(i2.X + 1e6, i2.y, [lambda X, Z: X @ Z.T, i2.Kr])
+    problem = Alignment(i2.X + 1e6, i2.y, [lambda X, Z: X @ Z.T, i2.Kr])  # A function hides that it is linear.
+    with pytest.warns(ConvergenceWarning, match="rounding"):
         assert solve(problem).objective == pytest.approx(-3503.56114, rel=1e-4)
 
 

@@ -50,7 +50,7 @@ class BinaryTasks(Sequence[Task]):
         start = np.array([0, *accumulate(self.sizes)])
         if not self.paired:
             return start, np.tile(np.arange(len(self.weight)), len(self)), np.concatenate([task.y for task in self])
-        parts = [self.members[side] for pair in self.sides for side in pair]
+        parts = [self.members[side] for pair in self.sides for side in pair if side is not None]
         return start, np.concatenate(parts), np.tile([1.0, -1.0], len(self)).repeat(list(map(len, parts)))
 
     def __len__(self) -> int:

@@ -7,16 +7,15 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from optkm.arrays import Array, dot
 from optkm.compiled.threads import parallel_range
+from optkm.features.axes import is_small, principal_axes
 from optkm.features.design import Design
 from optkm.kernels.gram import EPSILON
 from optkm.losses import Smoothing
 
 _BLOCK = 2**16  # entries of the design that are used for both products while they are in cache
-_DENSE = 1e9  # multiplications that a certificate may spend on a Newton step
 
 
 class Evaluation(NamedTuple):
@@ -53,8 +52,8 @@ class Evaluation(NamedTuple):
     def is_stiff(self) -> bool:
         """Whether the last digits of u alone could explain the gradient, unless that is negligible."""
         length = self.noise / (8 * EPSILON * dot(self.slope, self.slope) ** 0.5 + 1e-300)  # of a row
-        floor = 100 * EPSILON * length * float(self.bend.sum()) * (1 + length * dot(self.u, self.u) ** 0.5)
-        return 1e-12 * self.value < dot(self.gradient, self.gradient) < floor * floor
+        floor = 8 * EPSILON * length * float(self.bend.sum()) * (1 + length * dot(self.u, self.u) ** 0.5)
+        return 1e-8 * self.value < dot(self.gradient, self.gradient) < floor * floor
 
 
 @dataclass(eq=False)
@@ -105,15 +104,11 @@ class SmoothRisk:
             return here.excess, here.roundoff
         slope, bend = np.empty((2, len(self.y)))  # A residual that is zero but for rounding may need a slope too.
         self.smoothing.squared(here.residual + 64 * EPSILON, self.k, self.cost, slope, bend)
-        if (
-            not 0
-            < len(rows := (bend > 0).nonzero()[0]) * self.design.width * min(len(rows), self.design.width)
-            < _DENSE
-        ):
+        if not is_small(len(rows := (bend > 0).nonzero()[0]), self.design.width):
             return here.excess, here.roundoff
         root, part, r, cost = np.sqrt(bend[rows]), self.design.take(rows), here.residual[rows], self.cost[rows]
-        U, s, V = linalg.svd(part.scaled(self.y[rows] * root), full_matrices=False, lapack_driver="gesvd")
-        change, gradient = root * (U @ (s / (1 + s * s) * (V @ here.gradient))), here.gradient.copy()
+        U, s, V = principal_axes(part.scaled(self.y[rows] * root))
+        change, gradient = root * (U @ (s / (1 + s * s) * (here.gradient @ V))), here.gradient.copy()
         # A slope that the loss has within this reach of r adds at most its change times the reach to the gap.
         reach, (low, high, bend) = 2 * abs(change) / root**2 + 128 * EPSILON * (1 + abs(r)), np.empty((3, len(rows)))
         self.smoothing.squared(r - reach, self.k, cost, low, bend)

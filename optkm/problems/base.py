@@ -75,6 +75,10 @@ class Problem(ABC):
         """What a user should know about this complete point. It is added to the solution's message."""
         return ""
 
+    def tidied(self, point: Point) -> Point | None:
+        """A backend's point with zeros where it has left traces, or None if there is nothing to tidy."""
+        return None
+
     def as_start(self, point: Any) -> dict[str, Any]:
         """A complete point near this one, which may come from a similar problem."""
         return self.complete(point)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from optkm.arrays import Array
+from optkm.features.axes import principal_axes
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -43,18 +43,13 @@ class Coordinates(NamedTuple):
     def principal(self, cost: float, *, centred: bool) -> Iterator[Coordinates]:
         """L in its principal axes, with units from its longest column to its shortest. A free bias allows centring."""
         L = self.L - np.median(self.L, axis=0) if centred else self.L
-        lengths = _lengths(L := L @ (axes := principal_axes(L)))
+        lengths = _lengths(L := L @ (axes := principal_axes(L)[2]))
         longest = float(lengths.max()) or 1.0
         shortest = float(lengths.min(where=lengths > 1e-14 * longest, initial=longest))
         for unit in np.geomspace(longest, shortest, 1 + min(int(np.log10(longest / shortest)), 3)):
             yield (scaled := Coordinates(L, lambda w: self.coef(axes @ w), float(unit)))
             if cost * unit**2 > 1e6:
                 yield scaled._replace(cap=1e4 / unit**2)
-
-
-def principal_axes(L: Array) -> Array:
-    """Orthonormal columns that span the rows of L, and make its columns orthogonal."""
-    return linalg.svd(L, full_matrices=False, lapack_driver="gesvd")[2].T
 
 
 def _lengths(L: Array) -> Array:

@@ -84,7 +84,7 @@ class EasyMKL(DualMachine, Mixing):
     def lower(self) -> Lowering:
         return Lowering(self._form, lambda point: self.point_of(abs(split(point)[0])), self._beta)
 
-    def repair(self, gamma: Array) -> Point:
+    def repair(self, gamma: Array, coef: Array | None = None) -> Point:
         return {"gamma": self.spread(abs(self._form.feasible(self._y * gamma[self.kept])))}
 
     def statements(self) -> Iterator[Statement]:

@@ -132,6 +132,12 @@ class DualMachine(KernelMachine):
             yield own if factor.width <= max(len(self.gram), 64) else Coordinates(self.space.L)
         yield from own.principal(cost, centred=free_bias)
 
+    def tidied(self, point: Point) -> Point | None:
+        traces = abs(values := point[self.variable]) < 1e-6 * abs(values).max()
+        if not values[traces].any():
+            return None
+        return {**point, self.variable: self.repair(np.where(traces, 0.0, values))[self.variable]}
+
     def as_start(self, point: Any) -> dict[str, Any]:
         return self.complete(self.spread(self._vector(point)[self.kept]))
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import linalg
 
 from optkm.arrays import Array, read_only
+from optkm.features.axes import principal_axes
 from optkm.features.functions import Surface
 from optkm.features.lift import Lift, as_columns, lifted_size
 from optkm.inputs import require_memory
@@ -108,6 +108,6 @@ def _principal_axes(columns: Array, centre: Array, total: float) -> tuple[Array,
     if scatter[0] > 1e-6 * scatter[-1]:
         return axes.T, scatter
     # Squaring would lose the small directions.
-    _, lengths, axes = linalg.svd(columns.T, full_matrices=False, lapack_driver="gesvd")
+    _, lengths, axes = (part.T for part in principal_axes(columns.T))
     real = lengths > 1e-14 * (lengths[0] + abs(axes) @ (abs(centre) * columns.any(axis=1)) * total**0.5)
     return (axes[real], lengths[real] ** 2) if real.any() else (axes[:1], np.ones(1))

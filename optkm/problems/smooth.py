@@ -12,6 +12,7 @@ from scipy import sparse
 
 from optkm import losses
 from optkm.arrays import Array, Index, dot, sample
+from optkm.features.axes import principal_axes
 from optkm.features.design import Design
 from optkm.features.functions import Plane
 from optkm.forms import SmoothRisk
@@ -21,7 +22,6 @@ from optkm.kernels.given import as_kernel
 from optkm.kernels.samples import weighted_samples
 from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import Certificate
-from optkm.problems.coordinates import principal_axes
 from optkm.problems.formulation import Formulation
 from optkm.problems.machine import Machine
 from optkm.problems.space import CVXPY_BYTES
@@ -195,7 +195,7 @@ class SmoothSVM(Machine):
         if sparse.issparse(X := self._features):
             return sparse.eye_array(X.shape[1] + 1), sparse.hstack([X, np.ones((X.shape[0], 1))], format="csr")
         Z = np.c_[X, np.ones(len(X))]
-        Z = Z @ (axes := principal_axes(Z))
+        Z = Z @ (axes := principal_axes(Z)[2])
         steps = (1 + self._form.cost @ Z**2) ** -0.5
         return axes * steps, Z * steps
 

@@ -13,6 +13,7 @@ from optkm.arrays import Array, Index, sample
 from optkm.compiled.blas import single_blas
 from optkm.compiled.squares import sum_of_squares
 from optkm.compiled.threads import parallel_range
+from optkm.features.axes import is_small, principal_axes
 from optkm.features.design import Design
 from optkm.solvers.newton import damped_inverse
 from optkm.solvers.protocol import Run
@@ -22,7 +23,6 @@ Inverse = Callable[[Array], Array]
 _NARROW = 200  # features up to which the matrix is always factorised
 _LARGEST = 4000  # the order of the largest matrix that is factorised
 _LOST = 1e-6  # the share of a column's length below which its pivot has too few digits
-_SMALL = 1e9  # multiplications for which a wide system that is stiff is decomposed
 _BLAS = 16  # multiplications in a matrix product that take as long as one in a pass over the design
 
 
@@ -49,7 +49,7 @@ class Directions:
             return right
         if len(right) <= _NARROW:
             return _narrow(active, np.sqrt(bend), right)
-        if len(rows) < len(right) < _SMALL / len(rows) ** 2 and active.column_squares(bend).sum() > _LOST**-2:
+        if is_small(n := len(rows), m := len(right)) and n < m and active.column_squares(bend).sum() > _LOST**-2:
             return _in_the_span(active.scaled(np.sqrt(bend)), right)
         work = 2 * len(rows) * active.row_size + 10 * len(right)
 
@@ -133,9 +133,9 @@ def _narrow(active: Design, root: Array, right: Array) -> Array:
 
 def _in_the_span(B: Array, right: Array) -> Array:
     """(I + BᵀB)⁻¹ right, for a wide B that is so large that I would be lost beside BᵀB."""
-    _, lengths, axes = linalg.svd(B, full_matrices=False, lapack_driver="gesvd")
-    outside = right - (inside := axes @ right) @ axes
-    return (inside / (1 + lengths**2) - axes @ outside) @ axes + outside
+    _, lengths, axes = principal_axes(B)
+    outside = right - axes @ (inside := right @ axes)
+    return axes @ (inside / (1 + lengths**2) - outside @ axes) + outside
 
 
 def _whole(active: Design, bend: Array) -> Inverse:

@@ -79,7 +79,8 @@ class Cvxpy:
                 rescaled, found = scale != statement.scale, True
                 telling = abs(solved.value) >= 0.1 or rescaled or abs(solved.value) * scale <= statement.negligible
                 run.vouched = outcome == cp.OPTIMAL and telling
-                yield statement.read(lambda constraint, scale=scale: scale * constraint.dual_value)  # type: ignore[misc]
+                point = statement.read(lambda constraint, scale=scale: scale * constraint.dual_value)  # type: ignore[misc]
+                yield from filter(None, [problem.tidied(point), point])
                 if statement.once:
                     break
                 if 0 < abs(solved.value) < math.inf:

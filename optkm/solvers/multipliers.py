@@ -17,15 +17,13 @@ from scipy import linalg
 from optkm.arrays import Array, dot, support
 from optkm.compiled.jit import entry
 from optkm.compiled.lanes import larger, smaller
+from optkm.features.axes import is_small, principal_axes
 from optkm.forms import BoxQP
 from optkm.forms.box_qp import PrimalDual
 from optkm.kernels.engine.factor import Factor
 from optkm.kernels.engine.factoring import WIDEST
 from optkm.problems import Point, Problem
-from optkm.problems.coordinates import principal_axes
 from optkm.solvers.protocol import Run, form_objection
-
-_LARGEST_ROTATION = 1e9  # multiplications
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Multipliers:
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Point]:
         qp, recover, embed = problem.lower()
-        return map(recover, proximal_points(qp, run.start and embed(run.start), run))
+        return map(recover, proximal_points(qp, embed(run.start) if run.start else None, run))
 
 
 def has_few_features(qp: BoxQP) -> bool:
@@ -57,10 +55,10 @@ def proximal_points(qp: BoxQP, start: Array | None, run: Run) -> Iterator[Primal
     """Yield feasible points whenever the gap seems to be within the tolerance, and at the very end the last one.
 
     If that is not enough, it starts again in the features' principal axes, where nearly dependent ones keep their
-    digits. With more features than variables it starts there, because those axes are fewer.
+    digits. With far more features than variables it starts there, because those axes are fewer.
     """
     n, width = len(qp), qp.gram.shared.width
-    if not (rotates := n * width * min(n, width) <= _LARGEST_ROTATION) or width <= n or run.limit:
+    if not (rotates := is_small(n, width)) or width <= 4 * n or run.limit:
         yield from _points(_Iterate(qp, start, rotated=False), run)
     if rotates and not run.limit:
         yield from _points(_Iterate(qp, start, rotated=True), run)
@@ -103,7 +101,7 @@ class _Iterate:
             # An offset would cost digits. With each variable in a sum, it only adds a constant to w.
             self.F, constant = Factor(self.F.toarray() - middle, np.arange(len(qp))), middle * qp.totals.sum()
         if rotated:
-            self.axes = principal_axes(np.vstack([F := self.F.toarray(), constant]))
+            self.axes = principal_axes(np.vstack([F := self.F.toarray(), constant]))[2]
             self.F, constant = Factor(F @ self.axes, np.arange(len(qp))), constant @ self.axes
             squares = np.mean(self.F.whole**2, axis=0)
         self.width, self.squares, self.fixed = self.F.width, squares, np.append(constant, -qp.totals)
