@@ -66,6 +66,7 @@ class Case:
         self.weight = 10 ** (self.choice("weights", [0, 0, 1, 3]) * self.rng.uniform(-1, 1, n))
         self.C = self.power("C", *self.choice("", [(-2, 2), (-10, 10)]))
         self.tol = self.choice("tol", [1e-4, 1e-6])
+        self.pair = None
 
     def choice(self, name, options):
         value = self.notes[name] = options[self.rng.integers(len(options))]
@@ -95,6 +96,15 @@ class Case:
     def kernels(self):
         return zip(*(self.kernel(f"kernel {k}") for k in range(3)), strict=True)
 
+    def training_set(self):
+        """X, y and the weights. If the case is a `pair` of three classes, the third lies beyond the first."""
+        if self.pair is None:
+            return self.X, self.y, self.weight
+        positive, negative, third = [(0, 1, 2), (0, 2, 1), (1, 2, 0)][self.pair]
+        labels, some = np.where(self.y > 0, positive, negative), slice(len(self.y) // 2)
+        blend, weight = (2 * self.X - self.X[::-1])[some], np.full(len(self.y), self.weight.mean())[some]
+        return np.r_[self.X, blend], np.r_[labels, np.full(len(blend), third)], np.r_[self.weight, weight]
+
     def narrow(self):
         """For a model whose size is quadratic in the number of features."""
         self.X = self.X[:, :6]
@@ -116,6 +126,33 @@ def svm(case):
 def svc(case):
     kernel, space = case.kernel()
     return optkm.SVC(kernel=kernel, C=case.C), _svm_check(case, space, case.C * case.weight)
+
+
+def svr(case):
+    (kernel, space), cost = case.kernel(), case.C * case.weight
+    case.y = case.targets * case.choice("targets", [1, 1, 1e-3, 1e6]) + case.choice("level", [0, 0, 1e4, 1e9])
+
+    def check(s):
+        return recheck.risk(space, case.y, cost, s.beta, s.b, s.get("coef"), "epsilon")
+
+    return optkm.SVR(kernel=kernel, C=case.C), check
+
+
+def _among_three_classes(case, model):
+    """The case as one pair of classes, for a batch of three tasks. With little memory they run in lockstep."""
+    order = (-case.y).argsort(kind="stable")
+    case.X, case.y, case.weight = case.X[order], case.y[order], case.weight[order]
+    case.pair, (estimator, check) = case.choice("pair", [0, 1, 2]), model(case)
+    megabytes = 16 * len(case.y) ** 2 / 2**20 if case.choice("little memory", [False, True]) else 200
+    return estimator.set_params(decision_function_shape="ovo", cache_size=megabytes), check
+
+
+def svc_pairs(case):
+    return _among_three_classes(case, svc)
+
+
+def nu_svc_pairs(case):
+    return _among_three_classes(case, nu_svc)
 
 
 def fuzzy_svm(case):
@@ -169,6 +206,11 @@ def nu_svc(case):
 def one_class(case):
     kernel, nu, check = _nu(case, abs(case.y))
     return problems.OneClassDual(case.X, kernel, nu, case.weight), check
+
+
+def one_class_svm(case):
+    kernel, nu, check = _nu(case, abs(case.y))
+    return optkm.OneClassSVM(kernel=kernel, nu=nu), check
 
 
 def margin_mkl(case):
@@ -261,16 +303,21 @@ def kernel_pca(case):
 MODELS = [
     *(svm, svc, hard_margin, fuzzy_svm, kernel_risk, kernel_risk, nu_svm, nu_svc, one_class, margin_mkl, easy_mkl),
     *(alignment, polarization, mpm, kernel_mpm, qsmpm, sparse_mpm, qssvm, smooth_svm, kernel_pca),
+    *(svr, one_class_svm, svc_pairs, nu_svc_pairs),
 ]
 
 
 def solved(case, model, solver, seconds):
-    """The solution, and a way to get the fitted function's values at the samples."""
+    """The solution, a way to get the fitted function's values at the samples, and the worst status of any task."""
     if isinstance(model, problems.Problem):
         solution = optkm.solve(model, solver, tol=case.tol, max_time=seconds)
-        return solution, lambda: model.decision_function(solution, case.X)
-    model.set_params(solver=solver, tol=case.tol).fit(case.X, case.y, case.weight)  # A limit would turn batching off.
-    return model.solution_, lambda: model.decision_function(case.X)
+        return solution, lambda: model.decision_function(solution, case.X), solution.status
+    model.set_params(solver=solver, tol=case.tol).fit(*case.training_set())  # A limit would turn batching off.
+    case.notes["batched"] = not isinstance(model._solutions, list)  # Compiled code certified every task.
+    values, every = getattr(model, "decision_function", model.predict), model.solution_
+    if case.pair is None:
+        return every, lambda: values(case.X), every.status
+    return every[case.pair], lambda: values(case.X)[:, case.pair], every.status
 
 
 def objection(solution, bracket, values, tol):
@@ -306,11 +353,11 @@ def outcome(seed, solver, seconds):
             warnings.simplefilter("error")
             warnings.simplefilter("always", ConvergenceWarning)
             model, check = MODELS[seed % len(MODELS)](case)
-            solution, values = solved(case, model, solver, seconds)
+            solution, values, worst = solved(case, model, solver, seconds)
         with np.errstate(all="ignore"):
             fault = objection(solution, check(solution), values, case.tol)
-        if bool(caught) == solution.status.settled:
-            fault = f"the status {solution.status} came with {len(caught)} warnings"
+        if bool(caught) == worst.settled:
+            fault = f"the status {worst} came with {len(caught)} warnings"
         status, message = ("WRONG", f"{solution.status}: {fault}") if fault else (solution.status, solution.message)
     except TimeoutError:
         status, message = "HUNG", ""
@@ -330,7 +377,8 @@ def summary(records):
         counts, totals = Counter(own), dict(Counter(status for _, status in own).most_common())
         rows = [[name, *(counts[name, s] for s in totals)] for name in dict.fromkeys(m.__name__ for m in MODELS)]
         tables.append(tabulate([*rows, ["all", *totals.values()]], [solver, *totals], tablefmt="github"))
-    return "\n\n".join(tables)
+    batched = sum(record["case"].get("batched", False) for record in records)
+    return "\n\n".join([*tables, f"{batched} fits were certified by a compiled batch."])
 
 
 def main():
