@@ -26,7 +26,7 @@ from optkm import kernels, losses, problems
 from optkm.solvers import SolverError
 
 FAULTS = "WRONG", "CRASH", "HUNG"
-REFUSALS = "overflow", "raise nu", "surround the origin", "likely cause"
+REFUSALS = "overflow", "raise nu", "nu is infeasible", "surround the origin", "likely cause"
 
 LOSSES = {
     "hinge": losses.Hinge(),

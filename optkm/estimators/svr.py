@@ -1,5 +1,7 @@
 """Support vector regression."""
 
+import math
+
 import numpy as np
 
 from optkm.arrays import Array, Index
@@ -9,6 +11,7 @@ from optkm.estimators.libsvm_style import LibsvmStyle
 from optkm.estimators.regressor import Regressor
 from optkm.losses import EpsilonInsensitive
 from optkm.problems import KernelRisk
+from optkm.problems.hard_tube import HardTube
 from optkm.solvers.batch import Answers
 from optkm.solvers.box import Box
 
@@ -21,10 +24,14 @@ class SVR(Batched, LibsvmStyle, Regressor):
     _copies = 2
 
     def formulate(self, data: Task) -> KernelRisk:
+        if self.C == math.inf:
+            return HardTube(data.X, data.y, self.epsilon, self.kernel_, data.weight, self.indefinite)
         loss = EpsilonInsensitive(self.epsilon)
         return KernelRisk(data.X, data.y, loss, self.kernel_, self.C, data.weight, indefinite=self.indefinite)
 
-    def _box(self, first: KernelRisk, data: Task, start: Index) -> Box:
+    def _box(self, first: KernelRisk, data: Task, start: Index) -> Box | None:
+        if math.isinf(first.C):
+            return None
         linear, cost = np.concatenate([data.y - self.epsilon, data.y + self.epsilon]), first.C * data.weight
         return Box.signed(linear, np.concatenate([cost, -cost]), np.zeros(1))
 

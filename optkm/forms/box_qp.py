@@ -127,6 +127,9 @@ class BoxQP:
         """
         return min(tol, 1e-2) * square / (16 * abs(x).sum() + 1e-300) * ((self.low == 0) * 1.0 - (self.high == 0))
 
+    def pushed(self, x: Array, square: float, tol: float) -> "BoxQP":
+        return replace(self, linear=self.linear + self.push(x, square, tol))
+
     def violation(self, x: Array) -> float:
         """How far x is from feasible, relative to its size."""
         sums = np.bincount(self.group, x, len(self.totals))[: len(self.totals)]

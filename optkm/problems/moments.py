@@ -14,16 +14,16 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from optkm.arrays import EPSILON, Array, Index, dot, read_only
+from optkm.arrays import EPSILON, Array, Index, dot, read_only, sample
 from optkm.compiled.squares import sum_of_squares
 from optkm.features.functions import Plane, Surface
 from optkm.features.lift import Lift, as_columns, lifted_size
 from optkm.inputs import require_memory
 from optkm.kernels import Convexity
 from optkm.kernels.expansion import Expansion
-from optkm.kernels.factor import is_narrow, pivoted_factor, pivoted_features
+from optkm.kernels.factor import dense_features, is_narrow, pivoted_factor, pivoted_features
 from optkm.kernels.samples import Samples
-from optkm.problems.resolution import is_faint, shows_every_direction
+from optkm.problems.resolution import is_faint, shows_every_direction, typical_sizes
 from optkm.problems.space import KernelSpace
 from optkm.scaling import Scaling
 
@@ -115,6 +115,12 @@ def _require_room(order: int, megabytes: float, what: str, advice: Callable[[int
     require_memory(_BYTES * order**2, what, "use fewer samples or features, or LowRank(kernel) for a kernel")
 
 
+def _share(variance: float, kappa: float, ridge: float) -> float:
+    """The share of κ that directions with this variance can be worth under a ridge."""
+    hidden = variance * (1 + kappa**-2)
+    return float(hidden / ridge) if hidden < ridge else 1.0
+
+
 class Features(ABC):
     """The functions that a machine chooses from, by their coefficients w."""
 
@@ -130,9 +136,9 @@ class Features(ABC):
     @abstractmethod
     def moments(self) -> Moments: ...
 
+    @abstractmethod
     def doubt(self, kappa: float, rank: int) -> float:
         """The share by which the best κ of moments of this rank may be off, because rounding hides directions."""
-        return 0.0
 
     @abstractmethod
     def values(self, w: Array) -> tuple[Array, float, float]:
@@ -211,6 +217,24 @@ class Terms(Features):
             moments = Moments(means[1] - means[0], (negative, positive), expand)
         return moments.ridged(ridged).independent(ridged)
 
+    def doubt(self, kappa: float, rank: int) -> float:
+        """Outliers can so dominate the variances that terms which differ plainly on the other samples seem dependent."""
+        if rank >= min(self.size, len(self._rows) - 1) or not kappa or not len(terms := self.varying):
+            return 0.0
+        share = _share(_NOISE, kappa, (self.ridge[terms] / self.variance[terms]).min())
+        return share if share > 1e-9 and self._rank_beside_outliers() > rank else 0.0
+
+    def _rank_beside_outliers(self) -> int:
+        """The plain rank of the terms when no sample counts more than another, or 0 if there are no outliers."""
+        rows = self._rows[sample(len(self._rows), 200 + 2 * self.size)]
+        centre = np.median(self._X[rows], axis=0)
+        factor = np.sign(self.scaling.factor) / np.maximum(typical_sizes(self._X[rows] - centre), 1e-300)
+        if (abs(self._X[self._rows] - centre) * factor).max() < 1e3 ** (1 / self.degree):
+            return 0
+        ones = np.ones(len(rows))
+        Z = np.c_[self.lift(as_columns(self._X, rows, centre, factor), np.zeros(self.size), ones), ones]
+        return int(np.linalg.matrix_rank(Z / abs(Z).max(axis=1, keepdims=True), rtol=1e-5)) - 1
+
     def factored(self) -> tuple[Array, list[Any]]:
         """δ, and matrices F₋ and F₊ with σ(v) = ‖F v‖, for the terms that vary, each scaled to a variance of 1."""
         terms = self.varying
@@ -269,8 +293,9 @@ class KernelFeatures(Features):
         gram = self.space.gram
         if not kappa:
             return float(is_faint(gram))
-        hidden = (2 * EPSILON if rank == self.size else 1e-2 * _NOISE) * gram.diagonal.max() * (1 + kappa**-2)
-        share = float(hidden / self.ridge) if hidden < self.ridge else 1.0
+        share = _share((2 * EPSILON if rank == self.size else 1e-2 * _NOISE) * gram.diagonal.max(), kappa, self.ridge)
+        if share > 1e-9 and is_narrow(gram) and rank >= np.count_nonzero(np.ptp(dense_features(gram), axis=0)):
+            return min(share, 1e-8 * (1 + 1 / kappa))  # No feature is left out, and each has kept half its digits.
         return 0.0 if share > 1e-9 and shows_every_direction(gram) else share
 
     def values(self, w: Array) -> tuple[Array, float, float]:

@@ -136,9 +136,9 @@ class MPM(Machine):
             return Certificate(limit, limit, limit, convexity=convexity, vacuous=True)
         if self._infeasible:
             return Certificate(math.inf, math.inf, math.inf, convexity=convexity)
-        if not (kappas.min() >= 0 and kappas.any()):
-            return Certificate(math.inf, -math.inf, math.inf, infeasibility=1.0, convexity=convexity)
         contact = self._form.contact
+        if not (kappas.min() >= 0 and kappas.any() and contact.kappas.any()):
+            return Certificate(math.inf, -math.inf, math.inf, infeasibility=1.0, convexity=convexity)
         value, limit = goal.objective(float(goal.score(kappas, self.mean_error))), goal.objective(contact.ceiling)
         ends = (limit, value) if goal == Balanced() else (value, limit)
         roundoff = (contact.error + 16 * EPSILON) * value + (self._doubt and self._doubt * max(ends))
@@ -165,10 +165,9 @@ class MPM(Machine):
             if isinstance(self.goal, Biased) and (kappa := self._form.contact.kappas[self.goal.side]):
                 return f"At most {accuracy(kappa, self.mean_error):.6g} can be guaranteed for the {self.goal.on} class."
             return "The classes have equal means in these features, so κ = α = 0 and there is no classifier."
-        if self.kernel is not None and self._doubt > 1e-6:
-            return (
-                "Rounding in the kernel's values hides directions that matter; scale the features or raise the ridge."
-            )
+        if self._doubt > 1e-6:
+            cure = "clip the outliers" if self.kernel is None else "scale the features"
+            return f"Rounding hides directions that matter; {cure} or raise the ridge."
         return "" if point["alpha"] > 1e-9 else "For one class at least, nothing is guaranteed."
 
     def function(self, point: Point) -> Any:

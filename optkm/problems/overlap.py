@@ -22,14 +22,23 @@ from optkm.problems.resolution import (
 def cancels(form: BoxQP, beta: Array) -> bool:
     """Whether w = Σ β_i φ(x_i) is zero, and not merely too small for float64 to see."""
     gram = form.gram
+    return _is_rounding(gram, beta) and (
+        _clashes(form) or _cancels_plainly(gram, beta, balanced=not form.totals.sum())
+    )
+
+
+def balances(gram: Gram, beta: Array) -> bool:
+    """The same for any β that adds up to zero."""
+    return _is_rounding(gram, beta) and _cancels_plainly(gram, beta, balanced=True)
+
+
+def _is_rounding(gram: Gram, beta: Array) -> bool:
     norm, size = dot(beta, gram @ beta), abs(beta).sum()
     if norm > 8 * EPSILON * (size * gram.lengths.max()) ** 2:
         return False
     # β may rest on points at the origin, whose own rounding is nil. So a typical point's counts too.
     typical = np.median(gram.lengths[gram.lengths > 0]) if gram.lengths.any() else 0.0
-    if norm > max(gram.rounding(beta) * dot(abs(beta), gram.lengths), EPSILON * (size * typical) ** 2):
-        return False
-    return _clashes(form) or _cancels_plainly(gram, beta, balanced=not form.totals.sum())
+    return not norm > max(gram.rounding(beta) * dot(abs(beta), gram.lengths), EPSILON * (size * typical) ** 2)
 
 
 def _clashes(form: BoxQP) -> bool:

@@ -105,6 +105,11 @@ class KernelRisk(DualMachine):
         beta, b = self.coefficients(point)
         return self._risk.bounds(self.gram.fit(beta, point.get("coef")), beta, b, bias, self.convexity)
 
+    def remarks(self, point: Point) -> str:
+        if abs(self._offset) < 1e6 or abs(self._offset) < 1e6 * np.median(abs(self._risk.y - self._offset)):
+            return ""
+        return f"At these targets, float64 rounds b by up to {np.spacing(abs(point['b'])) / 2:.0e}; centre them."
+
     def primal(self, point: Point) -> tuple[float, float]:
         """The upper bound alone and its roundoff, for a β that need not be feasible in the dual."""
         certificate = self._bounds(point, "penalized" if self.bias == "penalized" else "none")

@@ -44,6 +44,7 @@ def patience(n: int) -> float:
 def affordable_ranks(n: int, megabytes: float) -> Iterator[int]:
     """The ranks at which to try a factor, cheapest first. The last, n, stands for the dense matrix."""
     ranks = [rank for rank in (16, 64, 256, 1024) if rank < n and (rank <= 64 or 4 * rank <= n)]
+    megabytes = max(megabytes, 1)  # Saving less is not worth what SMO may take on an ill-conditioned problem.
     for rank in [*ranks, n]:
         if 24 * n * rank <= megabytes * 2**20 and (megabytes == np.inf or _step_operations(n, rank) <= _LONGEST_STEP):
             yield rank

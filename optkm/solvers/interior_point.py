@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -66,8 +66,7 @@ def central_path(qp: BoxQP, hessian: Hessian, run: Run) -> Iterator[Array]:
         yield _polish(qp, hessian, path)
     yield qp.feasible(path.x)
     if not run.limit:
-        push = qp.push(path.x, float(path.x @ (hessian @ path.x)), run.tol)
-        yield _polish(replace(qp, linear=qp.linear + push), hessian, path)
+        yield _polish(qp.pushed(path.x, float(path.x @ (hessian @ path.x)), run.tol), hessian, path)
         # At an optimum inside the box the barrier vanishes, and with it the accuracy of a step. A stiffer one has it.
         stiff = np.maximum(path.barrier(), 1e-8 * hessian.diagonal)
         yield _settle(qp, hessian, path.x.copy(), stiff, np.zeros(len(qp.totals)))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 
-from optkm.arrays import Array
+from optkm.arrays import Array, dot
 from optkm.forms import BoxQP, Eigenproblem, Ellipsoids, MixtureQP, NonnegativeLeastSquares, SmoothRisk, WeightedScores
 from optkm.forms.box_qp import PrimalDual
 from optkm.problems import Point, Problem
@@ -91,7 +91,7 @@ class Native:
             yield from central_path(qp, hessian, run)
             return
         rank, last, halving = next(ranks, None), math.inf, _Halving()
-        for event in refine(qp, x := starting_point(qp, start), run, self.shrinking):
+        for event in self._leaning_at_need(qp, x := starting_point(qp, start), run):
             if not isinstance(event, float):
                 yield event
             elif event > last or (not rank and halving.is_overdue(qp, event, run.history[-1].gap)):
@@ -106,6 +106,18 @@ class Native:
         # SMO has stalled on rounding errors, which Newton steps gather fewer of.
         if rank and not run.limit and (hessian := Hessian.first(qp, [rank, *ranks])):
             yield from central_path(qp, hessian, run)
+
+    def _leaning_at_need(self, qp: BoxQP, x: Array, run: Run) -> Iterator[Array | float]:
+        """SMO's events. If a point is not enough although the bounds dwarf it, SMO goes on with wider margins."""
+        work = 0.0
+        for event in refine(qp, x, run, self.shrinking):
+            yield event
+            if isinstance(event, float):
+                work = event
+            elif not (qp.totals.any() or run.limit) and 0 < 1e3 * abs(x).max() < (qp.high - qp.low).min() < math.inf:
+                for later in refine(qp.pushed(x, dot(x, qp.gram @ x), run.tol), x, run, self.shrinking):
+                    yield work + later if isinstance(later, float) else later
+                return
 
 
 class _Halving:
