@@ -8,7 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import optkm
@@ -157,3 +159,20 @@ def test_features_changed_inside_formulate_are_refused(wine):
 
     with pytest.raises(ValueError, match="Pipeline"):
         Rescaling().fit(*wine)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        optkm.SVC(max_iter=1),
+        optkm.SVR(max_iter=1),
+        optkm.KernelPCA(2, kernel="rbf", max_iter=1, tol=1e-12),
+        optkm.MultiKernelSVC(weights="margin", weights_params={"max_iter": 1}),
+        make_pipeline(optkm.SVC(max_iter=1)),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_warning_points_at_the_call_of_fit(model, cancer):
+    with pytest.warns(ConvergenceWarning) as caught:
+        model.fit(*cancer)
+    assert {warning.filename for warning in caught} == {__file__}

@@ -10,7 +10,8 @@ from sklearn.datasets import make_classification
 from sklearn.exceptions import NotFittedError
 
 import optkm
-from optkm.estimators.base import Estimator, Task
+from optkm.estimators import Task
+from optkm.estimators.base import Estimator
 from optkm.kernels import RBF, PNormT
 from optkm.problems import OneClassDual
 from optkm.solvers import lockstep
@@ -59,7 +60,7 @@ def test_pairs_in_lockstep(model, leaves_some, alone, monkeypatch):
 @pytest.mark.parametrize("model", [optkm.SVR(C=5), optkm.SVR(epsilon=0), optkm.OneClassSVM(nu=0.2)], ids=repr)
 def test_one_small_task_needs_no_general_solver(model, i2, monkeypatch):
     X, y, weight = i2.X[:, 1:], i2.X[:, 0] + 100, np.arange(100) % 3
-    monkeypatch.setattr("optkm.estimators.base.attempt", None)
+    monkeypatch.setattr("optkm.estimators.solving.attempt", None)
     problem = (model := clone(model).fit(X, y, weight)).formulate(Task(X, y, weight))
     assert_confirmed(problem, model.solution_, model.tol)
     values = (model.decision_function if isinstance(problem, OneClassDual) else model.predict)(X)

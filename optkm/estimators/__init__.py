@@ -1,6 +1,5 @@
 """scikit-learn estimators: thin layers that formulate problems, solve them, and keep the evidence."""
 
-from optkm.estimators.base import Task
 from optkm.estimators.classifier import Classifier
 from optkm.estimators.fuzzy_svc import FuzzySVC
 from optkm.estimators.kernel_pca import KernelPCA
@@ -14,6 +13,7 @@ from optkm.estimators.regressor import Regressor
 from optkm.estimators.smooth_svc import SmoothSVC
 from optkm.estimators.svc import SVC
 from optkm.estimators.svr import SVR
+from optkm.estimators.task import Task
 
 __all__ = [
     "LSSVC",

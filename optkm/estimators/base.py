@@ -1,85 +1,33 @@
-"""What all estimators share: parameters from fields, input checks, solving, and evidence."""
+"""What all estimators share: the steps of a fit, its input checks, and its evidence."""
 
 from __future__ import annotations
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, dataclass_transform
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from optkm.arrays import Array, Index
-from optkm.compiled.threads import parallel_map_in_turns
+from optkm.caller import warn
 from optkm.estimators.evidence import Solutions
+from optkm.estimators.fields import Fields
 from optkm.estimators.loan import Loan
+from optkm.estimators.solving import Solving, Together
+from optkm.estimators.task import Task
 from optkm.inputs import as_points, as_weights, is_clean, require_number
 from optkm.kernels import Precomputed
-from optkm.kernels.engine.weights import Weights
-from optkm.kernels.expansion import Expansion, Predictor
-from optkm.kernels.gram import Shared
 from optkm.kernels.samples import Samples
-from optkm.parameters import changed
 from optkm.problems import Machine, Problem
 from optkm.resources import using
-from optkm.solvers import Solution, Solver, Status
-from optkm.solvers.native import Native
-from optkm.solvers.solve import as_solver, attempt, checked_run
-
-_WORTH_A_START = 250  # samples in a task; smaller ones are solved faster together, from nothing
-_WORTH_THREADS = 400  # samples in a task; smaller ones spend their time in Python, where threads only queue
+from optkm.solvers import Solution, Solver
+from optkm.solvers.solve import as_solver
 
 
-class Task(NamedTuple):
-    """The data of one problem. For a classifier, `y` is ±1 and `weight` includes the class weights.
-
-    `X` can be read like an array. Pass it on as it is, so that the tasks of one fit share their kernel work.
-    """
-
-    X: Samples
-    y: Array
-    weight: Array
-    name: str = ""
-
-
-class Together(NamedTuple):
-    """Tasks that were solved at once, with their functions as in `Predictor.of_rows`. Those `left` fell short."""
-
-    solutions: Sequence[Solution]
-    steps: Index
-    shared: Shared
-    weights: Weights
-    bias: Array
-    left: Index
-
-    def task(self, number: int) -> tuple[Solution, Expansion]:
-        start, rows, values = self.weights
-        part = slice(start[number], start[number + 1])
-        return self.solutions[number], Expansion(self.shared, rows[part], values[part], self.bias[number])
-
-
-@dataclass_transform(kw_only_default=True, eq_default=False)
-class _Fields(BaseEstimator):
-    """Turns the annotated attributes of each subclass into its constructor's parameters."""
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        dataclass(kw_only=True, eq=False, repr=False)(cls)
-
-    @classmethod
-    @cache
-    def _get_param_names(cls) -> list[str]:
-        return super()._get_param_names()  # Reading the signature anew would be most of the time of a clone.
-
-
-class Estimator(_Fields, ABC):
+class Estimator(Fields, ABC):
     """A scikit-learn estimator that is given by its `formulate` method."""
 
     solver: str | Solver = "auto"
@@ -105,22 +53,15 @@ class Estimator(_Fields, ABC):
     def formulate(self, data: Task) -> Machine:
         """The problem for one task."""
 
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. A nested one, such as `kernel__gamma`, replaces the frozen kernel by a changed copy."""
-        for key in sorted(params):  # A new part comes before changes to it.
-            name, _, inner = key.partition("__")
-            part = params.get(name, getattr(self, name, None))
-            if inner and hasattr(self, name) and not isinstance(part, BaseEstimator):
-                params[name] = changed(part, inner, params.pop(key), name)
-        return super().set_params(**params)
-
     def __sklearn_tags__(self) -> Tags:
-        tags, kernel = super().__sklearn_tags__(), getattr(self, "kernel", None)
-        tags.input_tags.pairwise = isinstance(kernel, Precomputed) or (
-            isinstance(kernel, str) and kernel == "precomputed"
-        )
-        tags.input_tags.sparse = True
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise, tags.input_tags.sparse = self._is_precomputed, True
         return tags
+
+    @property
+    def _is_precomputed(self) -> bool:
+        kernel = getattr(self, "kernel", None)
+        return kernel == "precomputed" if isinstance(kernel, str) else isinstance(kernel, Precomputed)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_solutions" in vars(self) or "solution_" in vars(self)
@@ -206,45 +147,9 @@ class Estimator(_Fields, ABC):
 
     def _solve(self, tasks: Sequence[Task], sizes: Sequence[int]) -> None:
         """Solve the tasks, which have these numbers of samples, and set `solution_`, `n_iter_` and the predictor."""
-        began = perf_counter()
-        max_iter = None if self.max_iter == -1 else self.max_iter
-        checked_run(self.tol, max_iter, self.max_time)
-        resumes = self.warm_start and self.__sklearn_is_fitted__() and self._sizes == list(sizes)
-        first, unlimited = self._problem(tasks[0]), max_iter is None and self.max_time is None
-        loan = self._loan if unlimited else None  # A fit that is cut short would depend on its start.
-
-        def solve_task(number: int) -> tuple[Solution, Any]:
-            task = tasks[number]
-            problem = self._problem(task) if number else first
-            max_time = None if self.max_time is None else max(0.0, self.max_time - (perf_counter() - began))
-            label = f"{type(self).__name__} {task.name}".strip() if self.verbose else None
-            run = checked_run(self.tol, max_iter, max_time, label)
-            start = self._solutions[number] if resumes and problem.native_objection() is None else None
-            start = loan.start(task.name, problem, self.tol) if loan else start
-            start = together.solutions[number] if together else start
-            solution = attempt(problem, self._solver(problem), run, start)
-            if solution.status == Status.INFEASIBLE:
-                raise ValueError(f"{problem!r} is infeasible{task.name and ' for ' + task.name}: {solution.message}")
-            if loan:
-                loan.keep(task.name, problem, solution)
-            return solution, problem.function(solution)
-
-        native = isinstance(self._solver(first), Native)
-        plain = native and unlimited and not (resumes or self.verbose or (loan and max(sizes) > _WORTH_A_START))
-        together = self._solve_together(tasks, sizes, first) if plain else None
-        numbers = together.left.tolist() if together else range(len(tasks))
-        threaded = numbers and max(sizes) >= _WORTH_THREADS and first.concurrent and native
-        solved = dict(zip(numbers, (parallel_map_in_turns if threaded else map)(solve_task, numbers), strict=True))
-        if together and not solved:
-            self._solutions, self.n_iter_ = together.solutions, together.steps
-            self._predictor = Predictor.of_rows(together.shared, together.weights, together.bias)
-        else:
-            pairs = [together.task(k) if together and k not in solved else solved[k] for k in range(len(tasks))]
-            self._solutions, functions = [solution for solution, _ in pairs], [function for _, function in pairs]
-            self._predictor = functions[0].together(functions)
-            self.n_iter_ = np.array([solution.iterations for solution in self._solutions])
+        self._solutions, self.n_iter_, self._predictor, self._short = Solving(self, tasks, sizes).finish()
+        self._sizes = list(sizes)
         self.__dict__.pop("solution_", None)
-        self._sizes, self._short = list(sizes), sum(not solution.status.settled for solution, _ in solved.values())
         if self._short:
             share = f"{self._short} of {len(tasks)} tasks fell short. " if len(tasks) > 1 else ""
-            warnings.warn(f"{type(self).__name__}: {share}{self.solution_.message}", ConvergenceWarning, stacklevel=4)
+            warn(f"{type(self).__name__}: {share}{self.solution_.message}", ConvergenceWarning)

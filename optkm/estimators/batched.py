@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optkm.arrays import Array, Index, support
-from optkm.estimators.base import Estimator, Task, Together
+from optkm.estimators.base import Estimator
 from optkm.estimators.multiclass import BinaryTasks
+from optkm.estimators.solving import Together
+from optkm.estimators.task import Task
 from optkm.kernels import Convexity
 from optkm.kernels.engine.weights import Weights
 from optkm.problems import Certificate

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from optkm.arrays import Array, Index
-from optkm.estimators.base import Task
 from optkm.estimators.multi_kernel_svc import MultiKernelSVC
+from optkm.estimators.task import Task
 from optkm.kernels import RBF
 from optkm.problems.fuzzy import require_features
 from optkm.scaling import Scaling
@@ -52,7 +52,7 @@ class FuzzySVC(MultiKernelSVC):
         return super()._given_kernel(X, weight)
 
     def _prepare(self, X: Array, y: Any, weight: Array, cost: Array) -> None:
-        require_features(self.__sklearn_tags__().input_tags.pairwise, self.membership)
+        require_features(self._is_precomputed, self.membership)
         named = isinstance(self.membership, str)
         features = Scaling.standard(X, weight)(X) if named and self.kernel is None and self.kernels is None else X
         self.membership_ = memberships(features, y, self.membership, counted := weight * (cost > 0))

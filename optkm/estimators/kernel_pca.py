@@ -13,8 +13,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import pairwise_kernels
 
 from optkm.arrays import Array
-from optkm.estimators.base import Task
 from optkm.estimators.learned_kernel import LearnedKernel
+from optkm.estimators.task import Task
 from optkm.inputs import as_points, dense, require_choice, require_memory, require_number
 from optkm.kernels import RBF, Function, Kernel, Precomputed
 from optkm.kernels.factor import is_narrow

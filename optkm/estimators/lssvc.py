@@ -1,7 +1,7 @@
 """The least-squares support vector classifier."""
 
-from optkm.estimators.base import Task
 from optkm.estimators.support_classifier import SupportClassifier
+from optkm.estimators.task import Task
 from optkm.losses import Squared
 from optkm.problems import KernelRisk
 from optkm.solvers.native import Native

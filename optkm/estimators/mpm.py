@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
 
 from optkm.arrays import Array, Index
-from optkm.estimators.base import Task
+from optkm.caller import warn
 from optkm.estimators.classifier import Classifier
 from optkm.estimators.multiclass import BinaryTasks
 from optkm.estimators.optional_kernel import OptionalKernel
 from optkm.estimators.quadratic import QuadraticClassifier
+from optkm.estimators.task import Task
 from optkm.forms.goals import VACUOUS, Balanced, Goal
 from optkm.inputs import require_choice, require_number
 from optkm.problems import MPM, QSMPM, SparseMPM
@@ -40,7 +40,7 @@ class _Minimax(Classifier):
         alphas = np.array([solution["alpha"] for solution in self._solutions])
         self.worst_case_accuracy_ = float(alphas[0]) if len(alphas) == 1 else alphas
         if hollow := [solution for solution in self._solutions if solution["kappas"].max() >= VACUOUS]:
-            warnings.warn(f"{type(self).__name__}: {hollow[0].message}", stacklevel=4)
+            warn(f"{type(self).__name__}: {hollow[0].message}")
 
 
 class MPMClassifier(_Minimax, OptionalKernel):

@@ -3,9 +3,9 @@
 from typing import Any
 
 from optkm.arrays import Index
-from optkm.estimators.base import Task
 from optkm.estimators.learned_kernel import LearnedKernel
 from optkm.estimators.svc import SVC
+from optkm.estimators.task import Task
 from optkm.losses import Hinge, Loss
 from optkm.problems import KernelRisk, SVMDual
 from optkm.solvers.box import Box

@@ -12,7 +12,7 @@ import numpy as np
 
 from optkm.arrays import Array, Index
 from optkm.compiled.jit import entry
-from optkm.estimators.base import Task
+from optkm.estimators.task import Task
 from optkm.kernels.samples import Samples
 
 STRATEGIES = ("ovo", "ovr")

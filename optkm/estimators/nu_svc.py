@@ -3,9 +3,9 @@
 import numpy as np
 
 from optkm.arrays import Array, Index
-from optkm.estimators.base import Task
 from optkm.estimators.batched import Batched, Reading
 from optkm.estimators.support_classifier import SupportClassifier
+from optkm.estimators.task import Task
 from optkm.problems import NuSVMDual
 from optkm.solvers.batch import Answers
 from optkm.solvers.box import Box

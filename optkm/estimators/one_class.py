@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from optkm.arrays import Array, Index
-from optkm.estimators.base import Task
 from optkm.estimators.batched import Batched, Reading
 from optkm.estimators.libsvm_style import LibsvmStyle
+from optkm.estimators.task import Task
 from optkm.problems import OneClassDual
 from optkm.solvers.batch import Answers
 from optkm.solvers.box import Box

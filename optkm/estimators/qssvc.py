@@ -1,7 +1,7 @@
 """The quadratic surface support vector classifier."""
 
-from optkm.estimators.base import Task
 from optkm.estimators.quadratic import QuadraticClassifier
+from optkm.estimators.task import Task
 from optkm.problems import QSSVM
 
 

@@ -1,7 +1,7 @@
 """The smooth support vector classifier."""
 
-from optkm.estimators.base import Task
 from optkm.estimators.optional_kernel import OptionalKernel
+from optkm.estimators.task import Task
 from optkm.inputs import require_count
 from optkm.losses import Smoothing
 from optkm.problems import SmoothSVM

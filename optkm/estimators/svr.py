@@ -3,10 +3,10 @@
 import numpy as np
 
 from optkm.arrays import Array, Index
-from optkm.estimators.base import Task
 from optkm.estimators.batched import Batched, Reading
 from optkm.estimators.libsvm_style import LibsvmStyle
 from optkm.estimators.regressor import Regressor
+from optkm.estimators.task import Task
 from optkm.losses import EpsilonInsensitive
 from optkm.problems import KernelRisk
 from optkm.solvers.batch import Answers

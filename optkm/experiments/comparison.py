@@ -1,7 +1,6 @@
 """Models against data sets, on the same folds."""
 
 import os
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
@@ -15,6 +14,7 @@ from sklearn import config_context, get_config
 from sklearn.base import clone, is_regressor
 from tqdm.auto import tqdm
 
+from optkm.caller import warn
 from optkm.experiments.checkpoint import Checkpoint
 from optkm.experiments.fingerprint import fingerprint
 from optkm.experiments.folds import Dataset, Fold, Splitting, as_dataset
@@ -100,7 +100,7 @@ def compare(
 
     ordered = [outcomes[k] for k in range(len(jobs))]
     if summary := _summary(jobs, ordered):
-        warnings.warn(summary, FitWarning, stacklevel=2)
+        warn(summary, FitWarning)
     frame = pd.DataFrame(list(map(_row, jobs, ordered)), columns=[*KEYS, *scorers, *DETAILS])
     return frame.astype(dict.fromkeys([*scorers, "fit_time", "score_time"], float) | {"error": object})
 

@@ -1,7 +1,6 @@
 """Two models at a time: the t test within a data set, and Wilcoxon's test across data sets."""
 
 import math
-import warnings
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from optkm.arrays import Array
+from optkm.caller import warn
 from optkm.experiments.scores import (
     TooFewDatasetsWarning,
     fold_scores,
@@ -105,12 +105,11 @@ def wilcoxon_holm(
     means = merits(results, score, greater_is_better)
     pairs = _pairs(means.columns, control)
     if (least := len(pairs) * 2.0 ** (1 - len(means))) > alpha:
-        warnings.warn(
+        warn(
             f"with {len(pairs)} pair(s) on {len(means)} data set(s), Wilcoxon's test can never reject at "
             f"alpha={alpha:g}: its least p-value is {min(least, 1):.3g}, and it needs "
             f"{1 + math.ceil(math.log2(len(pairs) / alpha))} data sets",
             TooFewDatasetsWarning,
-            stacklevel=2,
         )
     tests = pd.DataFrame(
         [(a, b, *_signed_ranks(means[a].to_numpy(), means[b].to_numpy())) for a, b in pairs],

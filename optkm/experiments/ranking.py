@@ -7,7 +7,6 @@ The tests are those of *Statistical Comparisons of Classifiers over Multiple Dat
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from optkm.caller import warn
 from optkm.experiments.scores import TooFewDatasetsWarning, is_tidy, merits, ranks_by_row, score_names
 from optkm.inputs import require_number
 
@@ -133,4 +133,4 @@ def _mean_ranks(results: Any, score: str | None, alpha: float, greater: bool | N
 
 def _too_few(test: str, N: int, k: int, alpha: float, reason: str) -> None:
     message = f"with {k} models on {N} data set(s), {test} test can never reject at alpha={alpha:g}: {reason}"
-    warnings.warn(message, TooFewDatasetsWarning, stacklevel=3)
+    warn(message, TooFewDatasetsWarning)

@@ -1,6 +1,5 @@
 """Reading results: scores by fold and by data set, and the order among them."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from optkm.arrays import Array
+from optkm.caller import warn
 from optkm.inputs import require_choice
 
 KEYS = ("dataset", "model", "repeat", "fold")
@@ -84,7 +84,7 @@ def warn_of_missing(means: pd.DataFrame) -> None:
     if cells := [f"{means.columns[j]} on {means.index[i]}" for i, j in np.argwhere(means.isna().to_numpy())]:
         listed = ", ".join(cells[:5]) + (f" and {len(cells) - 5} more" if len(cells) > 5 else "")
         message = f"some folds failed or are missing, so there is no result for {listed}; that ranks last"
-        warnings.warn(message, MissingResultsWarning, stacklevel=4)
+        warn(message, MissingResultsWarning)
 
 
 def merits(results: Any, score: str | None, greater_is_better: bool | None) -> pd.DataFrame:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from optkm.caller import warn
 from optkm.inputs import require_count, require_number
 from optkm.kernels import Convexity
 from optkm.problems import Certificate, Problem
@@ -69,7 +69,7 @@ def solve(
     with using(device=device, n_jobs=n_jobs):
         solution = attempt(problem, as_solver(solver, problem), run, start)
     if not solution.status.settled:
-        warnings.warn(f"{type(problem).__name__}: {solution.message}", ConvergenceWarning, stacklevel=2)
+        warn(f"{type(problem).__name__}: {solution.message}", ConvergenceWarning)
     return solution
 
 

@@ -6,13 +6,13 @@ A Gram matrix is never held.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from optkm.arrays import Array
+from optkm.caller import warn
 from optkm.kernels import Kernel, Laplacian, PNormT
 from optkm.kernels.bank import Bank
 from optkm.kernels.given import as_kernels
@@ -70,7 +70,7 @@ def proportional_weights(X: Any, y: Any, kernels: Any, sample_weight: Any = None
     """Weights on the simplex, in proportion to the centred alignments. It is a heuristic, with no certificate."""
     scores = centered_alignment(X, y, _listed(kernels, X, sample_weight), sample_weight)
     if scores.max() <= 1e-12:
-        warnings.warn("no kernel is aligned with the labels, so the kernels get equal weights", stacklevel=2)
+        warn("no kernel is aligned with the labels, so the kernels get equal weights")
     return shares(scores * (scores > 1e-12))
 
 
