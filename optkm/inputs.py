@@ -124,6 +124,12 @@ def require_count(name: str, value: Any, *, least: int) -> None:
         raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
 
 
+def require_flag(name: str, value: Any) -> None:
+    """Refuse anything but a truth value. Python would take the word "no" for True."""
+    if not (isinstance(value, (int, np.bool_, np.integer)) and value in (0, 1)):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+
+
 def require_choice(name: str, value: Any, choices: Collection[str]) -> None:
     """Refuse anything but one of these words."""
     if not (isinstance(value, str) and value in choices):

@@ -176,3 +176,12 @@ def test_a_warning_points_at_the_call_of_fit(model, cancer):
     with pytest.warns(ConvergenceWarning) as caught:
         model.fit(*cancer)
     assert {warning.filename for warning in caught} == {__file__}
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [(optkm.SVC, "shrinking"), (optkm.SVR, "warm_start"), (optkm.KernelPCA, "remove_zero_eig")]
+)
+def test_a_flag_must_be_a_truth_value(kind, name, wine):
+    kind(**{name: np.False_}).fit(*wine)
+    with pytest.raises(ValueError, match=f"{name} must be True or False, not 'no'"):
+        kind(**{name: "no"}).fit(*wine)

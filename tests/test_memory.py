@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 import optkm
 from optkm.kernels import RBF, Function, Linear, LowRank, Polynomial, Sigmoid
+from optkm.kernels.gram import Gram
 from optkm.problems import (
     MPM,
     EasyMKL,
@@ -152,3 +153,17 @@ def test_a_narrow_factor_meets_no_objection():
     for problem in problems:
         assert problem.to_cvxpy().is_dcp()
     assert optkm.solve(PrincipalComponents(X, NARROW, 12)).convexity == "proved"
+
+
+@pytest.mark.parametrize("weights", ["margin", "easymkl"])
+def test_cache_size_reaches_the_problem_that_learns_the_weights(weights, monkeypatch):
+    rooms, of = set(), Gram.of
+
+    def noted(*arguments, **options):
+        rooms.add((gram := of(*arguments, **options)).shared.megabytes)
+        return gram
+
+    monkeypatch.setattr(Gram, "of", noted)
+    monkeypatch.setattr("optkm.estimators.learned_kernel._variance", lambda *_: 1.0)  # It is of a small sample.
+    optkm.MultiKernelSVC(kernels=[RBF(), RBF(3.0)], weights=weights, cache_size=7).fit(X[:100], y[:100])
+    assert rooms == {7}

@@ -29,9 +29,7 @@ def contents() -> dict[str, list[Any]]:
         own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == name and key[0] != "_"]
         things = [getattr(module, key) for key in sorted(getattr(module, "__all__", own), key=lambda key: key.lower())]
         things = [thing for thing in things if inspect.isclass(thing) or inspect.isfunction(thing)]
-        # A base that is not exported is needed all the same if a docstring refers to it.
-        things += [base for thing in things for base in bases(thing) if f"`{base.__name__}`" in (thing.__doc__ or "")]
-        modules[name] = [thing for thing in dict.fromkeys(things) if thing not in seen]
+        modules[name] = [thing for thing in things if thing not in seen]
         seen.update(things)
     return modules
 
@@ -49,7 +47,8 @@ def members(thing: Any) -> list[str]:
     shown = {owner for base in listed_bases(thing) for owner in base.__mro__}
     owners = [owner for owner in [thing, *bases(thing)] if owner not in shown]
     found = {name: member for owner in reversed(owners) for name, member in vars(owner).items() if name[0] != "_"}
-    return [name for name, member in found.items() if hasattr(member, "__get__") and member.__doc__]
+    ours = {name: member for name, member in found.items() if not re.fullmatch(r"set_\w+_request", name)}
+    return [name for name, member in ours.items() if hasattr(member, "__get__") and member.__doc__]
 
 
 def on_files(files: Files, config: Any) -> None:

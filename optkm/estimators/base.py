@@ -18,8 +18,9 @@ from optkm.estimators.fields import Fields
 from optkm.estimators.loan import Loan
 from optkm.estimators.solving import Solving, Together
 from optkm.estimators.task import Task
-from optkm.inputs import as_points, as_weights, is_clean, require_number
+from optkm.inputs import as_points, as_weights, is_clean, require_flag, require_number
 from optkm.kernels import Precomputed
+from optkm.kernels.gram import MEGABYTES
 from optkm.kernels.samples import Samples
 from optkm.problems import Machine, Problem
 from optkm.resources import using
@@ -35,7 +36,7 @@ class Estimator(Fields, ABC):
     max_iter: int | None = -1
     max_time: float | None = None
     warm_start: bool = False
-    cache_size: float = 200
+    cache_size: float = MEGABYTES
     verbose: bool | int = False
     device: str | None = None
     n_jobs: int | None = None
@@ -76,13 +77,18 @@ class Estimator(Fields, ABC):
         """Solve the estimator's problems on these data. If that fails, the estimator is left as it was."""
         before = dict(vars(self))
         try:
-            require_number("cache_size", self.cache_size, above=0)
+            self._check_settings()
             with using(device=self.device, n_jobs=self.n_jobs):
                 self._fit(self._points(X, y=y, reset=True), y, sample_weight)
         except BaseException:
             self.__dict__ = before
             raise
         return self
+
+    def _check_settings(self) -> None:
+        """Refuse bad values of the parameters that no problem or solver checks."""
+        require_number("cache_size", self.cache_size, above=0)
+        require_flag("warm_start", self.warm_start)
 
     @abstractmethod
     def _fit(self, X: Array, y: Any, sample_weight: Any) -> None: ...
@@ -103,7 +109,7 @@ class Estimator(Fields, ABC):
     @property
     def _keeps_sparse(self) -> bool:
         """Whether the estimator passes sparse X on to its problems. If not, it is made dense."""
-        return not self.__sklearn_tags__().input_tags.pairwise
+        return not self._is_precomputed
 
     def _values(self, X: Any, *reduce: Callable[[Array], Array]) -> Array:
         """The fitted functions at the rows of X, one row for each."""

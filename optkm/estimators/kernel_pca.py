@@ -15,10 +15,9 @@ from sklearn.metrics import pairwise_kernels
 from optkm.arrays import Array
 from optkm.estimators.learned_kernel import LearnedKernel
 from optkm.estimators.task import Task
-from optkm.inputs import as_points, dense, require_choice, require_memory, require_number
+from optkm.inputs import as_points, dense, require_choice, require_flag, require_memory, require_number
 from optkm.kernels import RBF, Function, Kernel, Precomputed
 from optkm.kernels.factor import is_narrow
-from optkm.kernels.samples import Samples
 from optkm.problems import PrincipalComponents
 from optkm.resources import using
 from optkm.solvers import solve
@@ -30,7 +29,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
     Parameters
     ----------
     tol : the relative gap of the sum of the eigenvalues. 0 means 1e-4. Natively, it bounds each residual too.
-    kernels, weights : as in `LearnedKernel`. Weights are by "alignment" if `fit` gets labels, and else "uniform".
+    kernels, weights, weights_params : a mixture and its fitted attributes, as for `MultiKernelSVC`. Weights are by
+        "alignment" if `fit` gets labels, and else "uniform".
     eigen_solver, iterated_power, random_state, copy_X : these have no effect
     """
 
@@ -59,23 +59,29 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
 
     def formulate(self, data: Task) -> Any:
         if (count := self.n_components) is None:
-            count = gram.shared.width if is_narrow(gram := data.X.unjudged_gram(self.kernel_)) else len(gram)
+            gram = data.X.unjudged_gram(self.kernel_)
+            count = gram.shared.width if is_narrow(gram) else len(gram)
         return PrincipalComponents(data.X, self.kernel_, count, self.indefinite)
 
     def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
         """Find the components. `y` is used only to learn a mixture."""
         return super().fit(X, y)
 
-    def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:
+    def _check_settings(self) -> None:
+        super()._check_settings()
         require_choice("eigen_solver", self.eigen_solver, ("auto", "dense", "arpack", "randomized"))
         require_number("alpha", self.alpha, least=0)
+        require_flag("fit_inverse_transform", self.fit_inverse_transform)
+        require_flag("remove_zero_eig", self.remove_zero_eig)
+
+    def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:
         self._prepare(X, y, ones := np.ones(X.shape[0]), ones)
         if self.fit_inverse_transform and isinstance(self.kernel_, Precomputed):
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
         if self.fit_inverse_transform:
             what = f"the inverse transform of {len(ones)} samples"
             require_memory(8 * len(ones) * (3 * len(ones) + 2 * X.shape[1]), what, "use fit_inverse_transform=False")
-        problem = self.formulate(Task(Samples.of(X, ones, (), self.cache_size), ones, ones))
+        problem = self.formulate(Task(self._own_samples(X, ones), ones, ones))
         resumes = self.warm_start and self.__sklearn_is_fitted__() and self.solution_.vectors.shape == problem.shape
         limits: dict[str, Any] = {"max_iter": self.max_iter, "max_time": self.max_time, "verbose": self.verbose}
         start = self.solution_ if resumes else None
@@ -87,12 +93,15 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnedKernel
         self.X_fit_, self.gamma_ = X.copy(), self._numeric_gamma(X, ones)
         self._predictor = problem.predictor(solution, max(self._n_features_out, 1))
         if self.fit_inverse_transform:
-            self.X_transformed_fit_ = self._training_scores()
-            # A kernel object or a mixture may be tied to the features, so the scores get a kernel of their own.
-            tied = isinstance(self.kernel, Kernel) or hasattr(self, "kernels_")
-            self._inverse_kernel = RBF().standardized(self.X_transformed_fit_) if tied else self.kernel_
-            ridge = self._inverse_kernel(self.X_transformed_fit_) + self.alpha * np.eye(len(ones))
-            self.dual_coef_ = linalg.solve(ridge, dense(X), assume_a="sym", overwrite_a=True)
+            self._fit_inverse(X)
+
+    def _fit_inverse(self, X: Array) -> None:
+        self.X_transformed_fit_ = self._training_scores()
+        # A kernel object or a mixture may be tied to the features, so the scores get a kernel of their own.
+        tied = isinstance(self.kernel, Kernel) or hasattr(self, "kernels_")
+        self._inverse_kernel = RBF().standardized(self.X_transformed_fit_) if tied else self.kernel_
+        ridge = self._inverse_kernel(self.X_transformed_fit_) + self.alpha * np.eye(X.shape[0])
+        self.dual_coef_ = linalg.solve(ridge, dense(X), assume_a="sym", overwrite_a=True)
 
     def _training_scores(self) -> Array:
         return self.eigenvectors_ * np.sqrt(self.eigenvalues_)

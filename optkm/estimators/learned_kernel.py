@@ -10,12 +10,13 @@ import numpy as np
 
 from optkm.arrays import Array, dot, sample
 from optkm.estimators.evidence import Solutions
-from optkm.estimators.named_kernel import NamedKernel
+from optkm.estimators.named_kernel import FLAT_PARAMETERS, NamedKernel
 from optkm.inputs import as_codes, require_choice
 from optkm.kernels import Kernel, PNormT, Standardized
 from optkm.kernels.base import mixture
 from optkm.kernels.given import as_kernels
 from optkm.kernels.gram import Gram
+from optkm.kernels.samples import Samples
 from optkm.problems import Alignment, EasyMKL, MultiKernelDual, Polarization
 from optkm.problems.mixing import checked_weights
 from optkm.problems.resolution import recentred
@@ -32,20 +33,7 @@ _SAMPLE = 512  # rows that estimate a mixture's variance
 
 
 class LearnedKernel(NamedKernel):
-    """With `kernels` or `weights`, `kernel_` is a mixture. Otherwise it is `kernel`.
-
-    Parameters
-    ----------
-    kernels : a list of kernels. By default they are twelve t kernels on standardised features.
-    weights : how to learn the weights, or the weights themselves
-    weights_params : further arguments for the problem that learns them, or its `solver`, `tol` and `max_iter`
-
-    Attributes
-    ----------
-    kernels_, kernel_weights_ : the kernels, with any parameters that were learned, and their weights
-    kernel_ : their mixture. A criterion ignores scale, so after one it is divided by its variance in feature space.
-    weights_solution_ : the evidence for the weights, or None if they were not optimised
-    """
+    """With `kernels` or `weights`, `kernel_` is a mixture. Otherwise it is `kernel`. See `MultiKernelSVC`."""
 
     indefinite: str = "raise"
     kernels: Sequence[Any] | None = None
@@ -64,45 +52,52 @@ class LearnedKernel(NamedKernel):
         return {}
 
     def _prepare(self, X: Array, y: Any, weight: Array, cost: Array) -> None:
-        if self.kernels is None and self.weights is None:
-            if self.weights_params:
-                raise ValueError("weights_params are for a mixture; pass kernels= or weights= too")
-            for name in "kernels_", "kernel_weights_", "weights_solution_":
-                self.__dict__.pop(name, None)
-            return super()._prepare(X, y, weight, cost)
-        for name in "kernel", "degree", "gamma", "coef0":
-            if getattr(self, name) != getattr(type(self), name):
-                raise ValueError(
-                    f"{name}={getattr(self, name)!r} is for a single kernel; a mixture takes only kernels="
-                )
-        method = self._default_method(y) if self.weights is None else self.weights
-        kernels, options = (
-            DEFAULT_BANK if self.kernels is None else as_kernels(self.kernels, X, weight),
-            dict(self.weights_params or {}),
-        )
-        polarized = isinstance(method, str) and method == "polarization"  # It normalises, so it sees the origin.
-        if self.kernels is None:
-            kernels = _in_standard_units(DEFAULT_BANK, X, weight)
-            if polarized:
-                options.setdefault("affinity", kernels[DEFAULT_BANK.index(PNormT())])
-        self.kernels_ = [kernel if polarized else recentred(kernel, X) for kernel in kernels]
-        self.weights_solution_: Solution | Solutions | None = None
-        if isinstance(method, str):
-            require_choice("weights", method, METHODS)
-            if y is None and method != "uniform":
-                raise ValueError(
-                    f'weights={method!r} learns from class labels, but y is None; pass y, or use "uniform"'
-                )
-        if options and not (isinstance(method, str) and method not in ("proportional", "uniform")):
-            raise ValueError(f"weights={method!r} takes no weights_params")
-        if not isinstance(method, str):
-            self.kernel_weights_ = checked_weights(method, len(kernels))
+        if self.kernels is not None or self.weights is not None:
+            return self._learn_mixture(X, y, weight, cost)
+        if self.weights_params:
+            raise ValueError("weights_params are for a mixture; pass kernels= or weights= too")
+        for name in "kernels_", "kernel_weights_", "weights_solution_":
+            self.__dict__.pop(name, None)
+        super()._prepare(X, y, weight, cost)
+
+    def _learn_mixture(self, X: Array, y: Any, weight: Array, cost: Array) -> None:
+        for name in "kernel", *FLAT_PARAMETERS:
+            if (value := getattr(self, name)) != getattr(type(self), name):
+                raise ValueError(f"{name}={value!r} is for a single kernel; a mixture takes only kernels=")
+        method = self._method(y)
+        options = {name: value for name, value in (self.weights_params or {}).items() if name not in _SETTINGS}
+        if self.kernels is not None:
+            kernels = as_kernels(self.kernels, X, weight)
         else:
-            options = {name: value for name, value in options.items() if name not in _SETTINGS}
+            kernels = _in_standard_units(DEFAULT_BANK, X, weight)
+            if method == "polarization":
+                options.setdefault("affinity", kernels[DEFAULT_BANK.index(PNormT())])
+        # Polarization normalises the kernels, so it sees the origin.
+        self.kernels_ = [kernel if method == "polarization" else recentred(kernel, X) for kernel in kernels]
+        self.weights_solution_: Solution | Solutions | None = None
+        if method is None:
+            self.kernel_weights_ = checked_weights(self.weights, len(kernels))
+        else:
             self.kernel_weights_ = getattr(self, f"_by_{method}")(X, y, cost, **options)
         self.kernel_ = mixture(self.kernels_, self.kernel_weights_)
-        if isinstance(method, str) and method != "margin":
+        if method not in (None, "margin"):
             self.kernel_ = mixture(self.kernels_, self.kernel_weights_ / _variance(self.kernel_, X, cost))
+
+    def _method(self, y: Any) -> str | None:
+        """How the weights are learned, or None if they are given."""
+        weights = self._default_method(y) if self.weights is None else self.weights
+        method = weights if isinstance(weights, str) else None
+        if method is not None:
+            require_choice("weights", method, METHODS)
+        if y is None and method not in (None, "uniform"):
+            raise ValueError(f'weights={method!r} learns from class labels, but y is None; pass y, or use "uniform"')
+        if self.weights_params and method in (None, "proportional", "uniform"):
+            raise ValueError(f"weights={weights!r} takes no weights_params")
+        return method
+
+    def _own_samples(self, X: Array, weight: Array) -> Samples:
+        """Points for a problem that shares nothing with the tasks, but keeps to `cache_size` as they do."""
+        return Samples.of(X, weight, megabytes=self.cache_size)
 
     def _solved(self, problem: Any) -> Solution:
         settings: dict[str, Any] = {"tol": self.tol or 1e-4, "max_time": self.max_time, "verbose": self.verbose}
@@ -131,16 +126,19 @@ class LearnedKernel(NamedKernel):
             return np.ones(len(self.kernels_))
         if self.kernels is None:  # The margin favours a kernel for its variance, so the default ones get the same.
             self.kernels_ = [1 / _variance(kernel, X, cost) * kernel for kernel in self.kernels_]
-        return self._weights_from(
-            MultiKernelDual(X, y, self.kernels_, sample_weight=cost, **self._margin_model() | options)
-        )
+        samples, model = self._own_samples(X, cost), self._margin_model() | options
+        return self._weights_from(MultiKernelDual(samples, y, self.kernels_, sample_weight=cost, **model))
 
     def _by_easymkl(self, X: Array, y: Any, cost: Array, **options: Any) -> Array:
         """Each pair of classes has a problem, and their distances add up."""
         X, codes, cost = X[cost > 0], as_codes(y, cost), cost[cost > 0]
-        pairs = ((codes == a) | (codes == b) for a, b in combinations(range(codes.max() + 1), 2))
-        problems = (EasyMKL(X[rows], codes[rows], self.kernels_, sample_weight=cost[rows], **options) for rows in pairs)
-        solutions = Solutions(map(self._solved, problems))
+
+        def solved(pair: tuple[int, int]) -> Solution:
+            rows = (codes == pair[0]) | (codes == pair[1])
+            samples = self._own_samples(X[rows], cost[rows])
+            return self._solved(EasyMKL(samples, codes[rows], self.kernels_, sample_weight=cost[rows], **options))
+
+        solutions = Solutions(map(solved, combinations(range(codes.max() + 1), 2)))
         self.weights_solution_ = solutions if len(solutions) > 1 else solutions[0]
         return shares(np.sum([solution["distances"] for solution in solutions], axis=0))
 

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from optkm.arrays import Array, Index
 from optkm.estimators.named_kernel import NamedKernel
-from optkm.inputs import dense
+from optkm.inputs import dense, require_flag
 from optkm.kernels import Linear, Precomputed
 from optkm.problems import Problem
 from optkm.solvers import Solver
@@ -19,6 +19,10 @@ class LibsvmStyle(NamedKernel):
 
     indefinite: str = "raise"
     shrinking: bool = True
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        require_flag("shrinking", self.shrinking)
 
     def _solver(self, problem: Problem) -> Solver:
         solver = super()._solver(problem)

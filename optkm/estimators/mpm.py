@@ -82,7 +82,7 @@ class QSMPMClassifier(_Minimax, QuadraticClassifier):
     Attributes
     ----------
     worst_case_accuracy_ : α, for each task if there are several. It is a plug-in figure, not a bound on test accuracy.
-    A_, b_, c_, surface_, feature_importances_ : as for `QuadraticClassifier`
+    A_, b_, c_, surface_, feature_importances_ : as for `QSSVC`
     """
 
     select: str = "features"

@@ -12,12 +12,20 @@ from optkm.solvers.box import Box
 
 
 class MultiKernelSVC(LearnedKernel, SVC):
-    """`SVC` on a mixture of `kernels`. All classes share one mixture. See `LearnedKernel` for its parameters.
+    """`SVC` on a mixture of `kernels`. All classes share one mixture.
 
     Parameters
     ----------
+    kernels : a list of kernels. By default they are twelve t kernels on standardised features.
     weights : "alignment", "proportional", "polarization", "margin", "easymkl", "uniform", or an array
+    weights_params : further arguments for the problem that learns them, or its `solver`, `tol` and `max_iter`
     loss : a `Loss` on the margin, which "margin" also learns the weights for
+
+    Attributes
+    ----------
+    kernels_, kernel_weights_ : the kernels, with any parameters that were learned, and their weights
+    kernel_ : their mixture. A criterion ignores scale, so after one it is divided by its variance in feature space.
+    weights_solution_ : the evidence for the weights, or None if they were not optimised
     """
 
     weights: Any = "alignment"

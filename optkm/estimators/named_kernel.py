@@ -14,6 +14,7 @@ from optkm.inputs import dense, is_mostly_zeros, require_choice
 from optkm.kernels import RBF, Kernel, Linear, PNormExponential, Polynomial, Precomputed, Sigmoid
 from optkm.kernels.given import as_kernel
 
+FLAT_PARAMETERS = ("degree", "gamma", "coef0")
 _NAMED: dict[str, Callable[[Any, float], Kernel]] = {
     "linear": lambda model, gamma: Linear(),
     "poly": lambda model, gamma: Polynomial(model.degree, gamma, model.coef0),
@@ -65,13 +66,12 @@ class NamedKernel(Estimator):
             require_choice("kernel", self.kernel, _NAMED)
             return _NAMED[self.kernel](self, self._numeric_gamma(X, weight))
         if isinstance(self.kernel, Kernel):
-            self._refuse_flat_parameters(
-                "A kernel object carries its own parameters: set them there, or as kernel__{}."
-            )
+            advice = "A kernel object carries its own parameters: set them there, or as kernel__{}."
+            self._refuse_flat_parameters(advice)
         return as_kernel(self.kernel)
 
     def _refuse_flat_parameters(self, advice: str) -> None:
-        for name in "degree", "gamma", "coef0":
+        for name in FLAT_PARAMETERS:
             if (value := getattr(self, name)) != getattr(type(self), name):
                 raise ValueError(f"{name}={value!r} is for a kernel that is named by a string. {advice.format(name)}")
 

@@ -8,7 +8,8 @@ from optkm.problems import QSSVM
 class QSSVC(QuadraticClassifier):
     """The kernel-free SVM of `optkm.problems.QSSVM`. `C=math.inf` is the hard margin.
 
-    It has the attributes of `QuadraticClassifier`. Its penalty depends on the features' units, so scale them.
+    Each task gives a surface ½ xᵀAx + bᵀx - c. With more than two classes, `A_`, `b_`, `c_` and `surface_` have a first
+    axis that counts the tasks. The penalty depends on the features' units, so scale them.
     """
 
     C: float = 1.0

@@ -32,6 +32,9 @@ Lender = Callable[[Kernel], Array]
 
 _FEATURES = 2**30  # bytes for the explicit features of a kernel that could do without them
 
+MEGABYTES = 200
+"""The room for kernel values, unless an estimator's `cache_size` says otherwise."""
+
 EXACT_LIMIT = 2000
 """Up to this many samples a factorisation of the whole matrix decides whether it is definite."""
 
@@ -126,7 +129,7 @@ class Gram:
         kernel: Kernel,
         X: Array,
         segments: Sequence[Index] = (),
-        megabytes: float = 200,
+        megabytes: float = MEGABYTES,
         lender: Lender | None = None,
     ) -> Gram:
         """The Gram matrix of a dense or a CSR matrix X of float64. Views that are unions of `segments` share rows best.

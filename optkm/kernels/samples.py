@@ -14,7 +14,7 @@ from optkm.arrays import Array, Index, read_only, support
 from optkm.inputs import as_points, as_weights, dense
 from optkm.kernels.base import Kernel
 from optkm.kernels.definiteness import Verdict, judge
-from optkm.kernels.gram import Gram, Lender
+from optkm.kernels.gram import MEGABYTES, Gram, Lender
 
 
 @dataclass(eq=False)
@@ -56,7 +56,7 @@ class Samples(NDArrayOperatorsMixin):
         X: Array,
         weight: Array,
         segments: Sequence[Index] = (),
-        megabytes: float = 200,
+        megabytes: float = MEGABYTES,
         lender: Lender | None = None,
     ) -> Samples:
         """All rows of a clean X. Rows without weight take no part in deciding whether a kernel is definite."""

@@ -19,6 +19,7 @@ from optkm.kernels import Convexity, Kernel, Scaled
 from optkm.kernels.bank import Bank
 from optkm.kernels.base import mixture
 from optkm.kernels.given import as_kernels
+from optkm.kernels.gram import MEGABYTES
 from optkm.kernels.samples import Samples
 from optkm.losses import Hinge, Loss
 from optkm.problems.base import Lowering, Point, Statement
@@ -66,6 +67,8 @@ class MultiKernelDual(Mixing):
     C, loss, sample_weight, bias : as for `KernelRisk`
     """
 
+    _megabytes: float = MEGABYTES
+
     def __init__(
         self,
         X: Any,
@@ -80,14 +83,10 @@ class MultiKernelDual(Mixing):
         bias: str = "free",
     ) -> None:
         require_number("norm", norm, least=1, most=math.inf)
-        self.kernels, self.C, self.norm, self.loss, self.bias = (
-            as_kernels(kernels, X, sample_weight),
-            C,
-            float(norm),
-            loss,
-            bias,
-        )
-        self._X = as_points(X, copy=True)
+        self.C, self.norm, self.loss, self.bias = C, float(norm), loss, bias
+        self.kernels, self._X = as_kernels(kernels, X, sample_weight), as_points(X, copy=True)
+        if isinstance(X, Samples):
+            self._megabytes = X.table.megabytes
         if bias == "free":
             self.kernels = tuple(recentred(kernel, self._X) for kernel in self.kernels)
         self._weight = as_weights(sample_weight, len(self._X))
@@ -119,8 +118,12 @@ class MultiKernelDual(Mixing):
         pairs = ((rows[(codes == a) | (codes == b)], a) for a, b in combinations(range(codes.max() + 1), 2))
         return [(members, codes[members] == a) for members, a in pairs]
 
+    def _samples(self) -> Samples:
+        """A new table, so that its kernel values go when their mixture does."""
+        return Samples.of(self._X, self._weight, megabytes=self._megabytes)
+
     def _judge(self) -> Convexity:
-        samples, found = Samples.of(self._X, self._weight), []
+        samples, found = self._samples(), []
         for kernel, weight in zip(self.kernels, self._first_weights, strict=True):
             with definite(kernel):
                 proved = not weight or kernel.is_psd(self._X.shape[1])
@@ -130,13 +133,10 @@ class MultiKernelDual(Mixing):
     def _at(self, weights: Array) -> list[KernelRisk]:
         """The tasks for these weights. The last are remembered, so that a certificate reuses the solver's products."""
         if (last := self._last)[0] != weights.tobytes():
-            samples, kernel = (
-                Samples.of(self._X, self._weight),
-                _Judged(mixture(self.kernels, np.maximum(weights, 0)), 1),
-            )
-            model = self.loss, kernel, self.C
+            samples, kernel = self._samples(), _Judged(mixture(self.kernels, np.maximum(weights, 0)), 1)
             parts = [
-                KernelRisk(samples.take(rows), y, *model, self._weight[rows], self.bias) for rows, y in self._tasks
+                KernelRisk(samples.take(rows), y, self.loss, kernel, self.C, self._weight[rows], self.bias)
+                for rows, y in self._tasks
             ]
             self._last = last = weights.tobytes(), parts
         return last[1]

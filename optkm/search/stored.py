@@ -58,7 +58,7 @@ class StoredSVC(ClassifierMixin, BaseEstimator):
     def of(cls, model: SVC, matrices: Matrices, y: Any, weight: Array, room: Room) -> StoredSVC:
         self, model, X = cls(), copy(model), matrices.X
         require_number("tol", model.tol, above=0)
-        require_number("cache_size", model.cache_size, above=0)
+        model._check_settings()
         require_choice("indefinite", model.indefinite, INDEFINITE)
         if not matrices.fits(model.cache_size):
             raise Declined
