@@ -62,12 +62,15 @@ __all__ = [
 ]
 
 
+_SEARCHES = {"GridSearchCV": "grid", "leave_one_out": "leave_one_out", "regularization_path": "path"}
+
+
 def __getattr__(name: str) -> Any:
     """Searches, experiments and checks are imported on first use, so that a plain fit does not wait for them."""
     if name in ("experiments", "testing"):
         return import_module(f"optkm.{name}")
-    if name in ("GridSearchCV", "leave_one_out", "regularization_path"):
-        return getattr(import_module("optkm.search"), name)
+    if name in _SEARCHES:
+        return getattr(import_module(f"optkm.search.{_SEARCHES[name]}"), name)
     raise AttributeError(f"module 'optkm' has no attribute {name!r}")
 
 

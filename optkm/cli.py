@@ -80,14 +80,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     problems = load(options.files, Problem) if options.files else builtin_problems()
     solvers = ["native", "interior_point", "clarabel", *load(options.solvers, Solver).values()]
+    optional: list[Any] = [*ALGORITHMS, *installed()]
     failed = []
     for name, problem in problems.items():
         cross_check(problem, ["native"], max_time=1)  # This keeps compilation out of the times.
-        report = cross_check(
-            problem, solvers, optional=[*ALGORITHMS, *installed()], tol=options.tol, max_time=options.max_time
-        )
+        report = cross_check(problem, solvers, optional=optional, tol=options.tol, max_time=options.max_time)
         print(f"== {name}\n{report}\n", flush=True)
-        failed += [] if report.agree else [name]
+        if not report.agree:
+            failed.append(name)
     print(f"The solvers agree on {len(problems) - len(failed)} of {len(problems)} problems.")
     if failed:
         print("FAILED:", "; ".join(failed))

@@ -59,6 +59,5 @@ def _gpus() -> list[Any]:
     try:
         return jax.devices("cuda")
     except RuntimeError as error:
-        raise RuntimeError(
-            f'device="cuda" needs an NVIDIA GPU, and JAX finds none. If there is one, {advice}'
-        ) from error
+        message = f'device="cuda" needs an NVIDIA GPU, and JAX finds none. If there is one, {advice}'
+        raise RuntimeError(message) from error

@@ -53,13 +53,11 @@ class _Solutions(Sequence[Solution]):
     def __getitem__(self, k: Any) -> Any:
         vector, numbers, bounds, *_ = self.reading
         objective, lower, upper, roundoff = (float(values[k]) for values in (*bounds, self.roundoff))
-        certificate, steps = (
-            Certificate(objective, lower, upper, roundoff, convexity=self.convexity),
-            int(self.steps[k]),
-        )
+        certificate = Certificate(objective, lower, upper, roundoff, convexity=self.convexity)
         point = {self.variable: vector[self.start[k] : self.start[k + 1]]}
         point |= {name: values[k].item() for name, values in numbers.items()}
         status, message = success(certificate.gap, self.convexity)
+        steps = int(self.steps[k])
         history = (Progress(steps, self.seconds, certificate.gap, True),)
         return Solution(point, certificate, status, message, "native", steps, self.seconds, history)
 
@@ -101,11 +99,15 @@ class Batched(Estimator):
             answers = solve_in_lockstep(shared, batch, _segments(tasks, start), self.tol)
         if not np.isfinite(answers.x).all():
             return None
-        beta, outcome = answers.x.reshape(copies, -1).sum(axis=0), answers.outcome
+        return self._gathered(first, data.X.index, start, answers, (perf_counter() - began) / len(tasks))
+
+    def _gathered(self, first: Any, rows: Index, start: Index, answers: Answers, seconds: float) -> Together:
+        """The answers as the tasks' solutions and functions. `rows` are the tasks' samples, end to end."""
+        beta, outcome = answers.x.reshape(self._copies, -1).sum(axis=0), answers.outcome
         reading, steps, used = self._reading(first, beta, answers), outcome.steps.astype(int), support(beta)
-        weights, scale = Weights.of_entries(used.searchsorted(start), data.X.index[used], beta[used]), reading.scale
-        if scale is not None:
-            weights.value[:] /= scale[weights.output]
-        bias, seconds = reading.bias if scale is None else reading.bias / scale, (perf_counter() - began) / len(tasks)
+        weights, bias = Weights.of_entries(used.searchsorted(start), rows[used], beta[used]), np.array(reading.bias)
+        if reading.scale is not None:
+            weights.value[:] /= reading.scale[weights.output]
+            bias /= reading.scale
         solutions = _Solutions(first.variable, start, reading, outcome.roundoff, steps, first.convexity, seconds)
-        return Together(solutions, steps, shared, weights, np.array(bias), support(~(outcome.excess <= 1)))
+        return Together(solutions, steps, first.gram.shared, weights, bias, support(~(outcome.excess <= 1)))

@@ -85,11 +85,8 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _scores(self, X: Any, *, by_class: bool) -> Array:
         def reduced(values: Array) -> Array:
-            return (
-                votes(values, len(self.classes_))
-                if len(values) > 1 and by_class and self._strategy == "ovo"
-                else values
-            )
+            voting = len(values) > 1 and by_class and self._strategy == "ovo"
+            return votes(values, len(self.classes_)) if voting else values
 
         scores = self._values(X, reduced)
         return scores[0] if len(scores) == 1 else scores.T

@@ -43,13 +43,11 @@ class Loan:
     def samples(self, X: Array, weight: Array, segments: Sequence[Index], megabytes: float) -> Samples:
         """As `Samples.of`. They are the last fit's if nothing has changed, with its cached rows and its verdict."""
         key: list[Any] = [X, weight > 0, megabytes, len(segments), *segments]
-        if (
-            self._table
-            and type(X) is type(self._table[1][0]) is np.ndarray
-            and all(map(np.array_equal, key, self._table[1]))
-        ):
-            del self._table[0].table.grams[:-1]
-            return self._table[0]
+        if self._table:
+            last, last_key = self._table
+            if type(X) is type(last_key[0]) is np.ndarray and all(map(np.array_equal, key, last_key)):
+                del last.table.grams[:-1]
+                return last
         whole = self._whole
         if not (whole and whole.fits(megabytes) and type(X) is np.ndarray and np.array_equal(whole.X[self._rows], X)):
             whole = None

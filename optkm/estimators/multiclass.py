@@ -69,9 +69,8 @@ class BinaryTasks(Sequence[Task]):
         rows = np.concatenate([self.members[positive], self.members[negative]])
         y = np.full(len(rows), -1.0)
         y[: len(self.members[positive])] = 1
-        return Task(
-            self.samples.take(rows), y, self.weight[rows], f"{self.classes[positive]} vs {self.classes[negative]}"
-        )
+        name = f"{self.classes[positive]} vs {self.classes[negative]}"
+        return Task(self.samples.take(rows), y, self.weight[rows], name)
 
 
 def best_class(scores: Array) -> Index:

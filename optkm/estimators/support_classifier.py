@@ -44,9 +44,8 @@ class SupportClassifier(LibsvmStyle, Classifier):
 
     def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:
         super()._fit(X, y, sample_weight)
-        self._calibrated = (
-            self._calibrate(X, as_labels(y, X.shape[0]), sample_weight) if hasattr(self, "predict_proba") else None
-        )
+        wanted = hasattr(self, "predict_proba")
+        self._calibrated = self._calibrate(X, as_labels(y, X.shape[0]), sample_weight) if wanted else None
 
     def _calibrate(self, X: Array, y: Array, sample_weight: Any) -> tuple[Any, Any]:
         """A calibrated copy, fitted on the rows with a weight, by class number, and the columns that it takes."""
@@ -55,18 +54,15 @@ class SupportClassifier(LibsvmStyle, Classifier):
 
         weight = as_weights(sample_weight, X.shape[0])
         rows = np.flatnonzero(weight * np.isin(y, self.classes_))
-        codes, columns = (
-            self.classes_.searchsorted(y[rows]),
-            rows if isinstance(self.kernel_, Precomputed) else slice(None),
-        )
+        codes = self.classes_.searchsorted(y[rows])
+        columns = rows if isinstance(self.kernel_, Precomputed) else slice(None)
         factors = dict(enumerate(self.class_weight_))
         plain = clone(self).set_params(probability=False, decision_function_shape="ovr", class_weight=factors)
         folds: Any = [(np.arange(len(rows)),) * 2]  # A class of one sample cannot be held out.
         if (count := min(5, np.bincount(codes).min())) > 1:
             folds = StratifiedKFold(count, shuffle=True, random_state=self.random_state)
-        return CalibratedClassifierCV(plain, cv=folds, ensemble=False).fit(
-            X[rows][:, columns], codes, weight[rows]
-        ), columns
+        calibrated = CalibratedClassifierCV(plain, cv=folds, ensemble=False)
+        return calibrated.fit(X[rows][:, columns], codes, weight[rows]), columns
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> Array:

@@ -1,7 +1,6 @@
-"""Many fits that share their work: a grid search, a path over C, and leave-one-out."""
+"""The results of `optkm.leave_one_out` and `optkm.regularization_path`, whose many fits share their work."""
 
-from optkm.search.grid import GridSearchCV
-from optkm.search.leave_one_out import LeftOut, leave_one_out
-from optkm.search.path import Path, regularization_path
+from optkm.search.leave_one_out import LeftOut
+from optkm.search.path import Path
 
-__all__ = ["GridSearchCV", "LeftOut", "Path", "leave_one_out", "regularization_path"]
+__all__ = ["LeftOut", "Path"]

@@ -62,9 +62,8 @@ def leave_one_out(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> 
     check_classification_targets(y)
     classes, codes = np.unique(y, return_inverse=True)
     if (counts := np.bincount(codes, weight > 0)).min() < 2:
-        raise ValueError(
-            f"each class needs two samples with a weight, but {classes.tolist()[counts.argmin()]!r} has fewer"
-        )
+        rarest = classes.tolist()[counts.argmin()]
+        raise ValueError(f"each class needs two samples with a weight, but {rarest!r} has fewer")
     whole, found = matrices_of([estimator], X), None
     if whole and is_plain(final) and not learns_its_kernel(final) and not isinstance(final.class_weight, str):
         with suppress(Declined), using(n_jobs=final.n_jobs):
@@ -79,10 +78,9 @@ def _by_fits(estimator: Any, X: Any, y: Array, weight: Array | None, loan: Loan)
     model = clone(estimator).set_params(**{f"{prefix}tol": min(final.tol, _TOL), f"{prefix}warm_start": False})
     for row in rows:
         loan.begin(train := np.delete(rows, row))
+        params = {} if weight is None else {f"{prefix}sample_weight": weight[train]}
         with lent(model, loan):
-            model.fit(
-                *_safe_split(model, X, y, train), **{} if weight is None else {f"{prefix}sample_weight": weight[train]}
-            )
+            model.fit(*_safe_split(model, X, y, train), **params)
         point = _safe_split(model, X, None, rows[[row]], train)[0]
         predictions.append(model.predict(point))
         values.append(model.decision_function(point))

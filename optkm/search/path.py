@@ -47,7 +47,8 @@ def regularization_path(estimator: Any, X: Any, y: Any, Cs: Iterable[float], sam
         require_number("each of the Cs", C, above=0, most=np.inf)
     models = [clone(estimator).set_params(**{f"{prefix}C": C}) for C in Cs]
     loan = Loan(_num_samples(X), None)
+    params = {} if sample_weight is None else {f"{prefix}sample_weight": sample_weight}
     for k in np.argsort(Cs):
         with lent(models[k], loan):
-            models[k].fit(X, y, **{} if sample_weight is None else {f"{prefix}sample_weight": sample_weight})
+            models[k].fit(X, y, **params)
     return Path(np.array(Cs, float), models)

@@ -39,6 +39,11 @@ class _View(NamedTuple):
     folds: dict[int, tuple[Index, Index]]
 
 
+def _is_flat_pipeline(model: Any, final: Any) -> bool:
+    """Whether it is a plain pipeline that takes points, with this as its last step."""
+    return type(model) is Pipeline and model[-1] is final and not get_tags(model).input_tags.pairwise
+
+
 class StoredEvaluation(Evaluation):
     """An evaluation that needs no fits for a plain `SVC`."""
 
@@ -48,10 +53,7 @@ class StoredEvaluation(Evaluation):
         scorers = self.scorer._scorers.values() if isinstance(self.scorer, _MultimetricScorer) else [self.scorer]
         return (
             is_plain(final)
-            and (
-                model is final
-                or (type(model) is Pipeline and model[-1] is final and not get_tags(model).input_tags.pairwise)
-            )
+            and (model is final or _is_flat_pipeline(model, final))
             and all(type(scorer) in (_Scorer, _PassthroughScorer) for scorer in scorers)
             and all(isinstance(C, Real) and 0 < float(C) < np.inf for C in family.Cs)
             and set(self.fit_params) <= {f"{prefix}sample_weight"}
@@ -75,17 +77,15 @@ class StoredEvaluation(Evaluation):
     def _units(self, some: Sequence[Family], whole: Matrices | None) -> Iterator[list[tuple[Family, _View]]]:
         """Batches of work. A family takes all folds at once if its matrix is the same for them."""
         everyone, folds = np.arange(_num_samples(self.X)), dict(enumerate(self.splits))
-        steady = [bool(whole) and not learns_its_kernel(family.final) for family in some]
-        if whole and any(steady):
-            yield [
-                (family, _View(whole, everyone, folds))
-                for family, is_steady in zip(some, steady, strict=True)
-                if is_steady
-            ]
+        steady: list[tuple[Family, _View]] = []
         by_head: dict[Any, list[Family]] = {}
-        for family, is_steady in zip(some, steady, strict=True):
-            if not is_steady:
+        for family in some:
+            if whole and not learns_its_kernel(family.final):
+                steady.append((family, _View(whole, everyone, folds)))
+            else:
                 by_head.setdefault(family.head, []).append(family)
+        if steady:
+            yield steady
         shared = list(product(by_head.values(), folds))
         step = 2 if len(everyone) > 2000 else 8  # views whose points and distances are held at a time
         for first in range(0, len(shared), step):
@@ -129,10 +129,9 @@ class StoredEvaluation(Evaluation):
         (family, view), began = unit, perf_counter()
         try:
             given = as_weights(next(iter(self.fit_params.values()), None), len(self._labels))[view.original]
-            weights = [given * np.bincount(train, minlength=len(given)) for train, _ in view.folds.values()]
-            wanted = [
-                np.append(test, train) if self.return_train_score else test for train, test in view.folds.values()
-            ]
+            folds = view.folds.values()
+            weights = [given * np.bincount(train, minlength=len(given)) for train, _ in folds]
+            wanted = [np.append(test, train) if self.return_train_score else test for train, test in folds]
             seen = weights[0] if len(weights) == 1 else given
             stored = StoredSVC.of(family.final, view.matrices, self._labels[view.original], seen, room)
             values = stored.values(np.array(family.Cs, float), weights, wanted)

@@ -40,12 +40,8 @@ class Segment(NamedTuple):
 def lockstep_pays(shared: Shared, sizes: Sequence[int]) -> bool:
     """Whether QPs of these sizes are solved faster in lockstep than one by one."""
     small = np.mean(sizes) <= _USUAL and max(sizes) <= min(_LARGEST, (shared.megabytes * 2**18) ** 0.5)
-    return (
-        bool(small)
-        and isinstance(shared.source, Tiled)
-        and shared.source.supplies
-        and suits_float32(shared.diagonal.max())
-    )
+    supplied = isinstance(shared.source, Tiled) and shared.source.supplies
+    return bool(small) and supplied and suits_float32(shared.diagonal.max())
 
 
 def solve_in_lockstep(shared: Shared, batch: Batch, segments: Sequence[Segment], tol: float) -> Answers:
