@@ -1,6 +1,8 @@
 """Frozen values whose fields scikit-learn can list and tune."""
 
 import dataclasses
+import inspect
+from functools import cache
 from typing import Any, Self
 
 
@@ -36,6 +38,21 @@ class Parameterised:
 
     def _rebuilt(self, fields: dict[str, Any]) -> Self:
         return type(self)(**fields)
+
+
+@cache
+def require_fields(kind: type) -> None:
+    """Refuse a subclass that annotates new attributes as if they were parameters, but is no dataclass."""
+    own = vars(kind)
+    if "__init__" in own or "__dataclass_fields__" in own:
+        return
+    for name, annotation in inspect.get_annotations(kind).items():
+        inherited = any(hasattr(base, name) for base in kind.__bases__)
+        if name in own and not (inherited or name.startswith("_") or "ClassVar" in str(annotation)):
+            raise TypeError(
+                f"{kind.__name__}.{name} is not a parameter, because the class is not a dataclass; "
+                "put @dataclass(frozen=True) above the class, or mark a constant as a ClassVar"
+            )
 
 
 def changed(part: Any, key: str, value: Any, name: str) -> Any:

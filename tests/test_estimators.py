@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import optkm
-from optkm.kernels import RBF, Kernel
+from optkm.kernels import RBF, DistanceKernel, Kernel
 from optkm.losses import Loss, Pinball, Quantile
 from optkm.problems import KernelRisk, MinimumError
 
@@ -185,3 +185,31 @@ def test_a_flag_must_be_a_truth_value(kind, name, wine):
     kind(**{name: np.False_}).fit(*wine)
     with pytest.raises(ValueError, match=f"{name} must be True or False, not 'no'"):
         kind(**{name: "no"}).fit(*wine)
+
+
+def test_a_part_that_lacks_the_dataclass_decorator_is_refused(wine):
+    class Tilted(Loss):
+        tau: float = 0.3
+
+        def definition(self):
+            return [0], [(0, -self.tau), (0, 1)]
+
+    class Cauchy(DistanceKernel):
+        q: float = 2.0  # This only sets what the base has.
+
+        def profile(self, distance):
+            return 1 / (1 + distance / getattr(self, "length", 1.0))
+
+    class Stretched(Cauchy):
+        length: float = 2.0
+
+    with pytest.raises(TypeError, match=r"Tilted.tau is not a parameter.*@dataclass\(frozen=True\)"):
+        Tilted()
+    with pytest.raises(TypeError, match=r"Stretched\.length is not a parameter"):
+        optkm.SVC(kernel=Stretched()).fit(*wine)
+    assert optkm.SVC(kernel=Cauchy()).fit(*wine).solution_.status == "optimal"
+
+
+def test_a_margin_loss_in_a_regressor_suggests_the_residual(wine):
+    with pytest.raises(ValueError, match=r'two classes.*on="residual"'):
+        LossRegressor(loss=Pinball(0.3)).fit(wine[0], wine[0][:, 0])

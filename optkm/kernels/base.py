@@ -17,7 +17,7 @@ from optkm.arrays import Array
 from optkm.inputs import as_points, as_weights, require_memory, require_number
 from optkm.kernels.engine.sources import Source
 from optkm.kernels.pairs import Pairs, Values, block_of, diagonal_of, source_of
-from optkm.parameters import Parameterised
+from optkm.parameters import Parameterised, require_fields
 from optkm.scaling import Scaling
 
 
@@ -110,6 +110,7 @@ class Kernel(Parameterised, ABC):
 def _require_part(part: Any) -> None:
     if not isinstance(part, Kernel):
         raise TypeError(f"only kernels can be combined, not {part!r}")
+    require_fields(type(part))
 
 
 @dataclass(frozen=True, repr=False)

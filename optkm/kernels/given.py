@@ -11,6 +11,7 @@ from optkm.inputs import as_points
 from optkm.kernels.base import Kernel
 from optkm.kernels.engine.sources import Stored
 from optkm.kernels.pairs import Pairs, Values
+from optkm.parameters import require_fields
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def as_kernels(kernels: Any, X: Any, sample_weight: Any) -> tuple[Kernel, ...]:
 def as_kernel(kernel: Any) -> Kernel:
     """A kernel object as it is, and a function wrapped."""
     if isinstance(kernel, Kernel):
+        require_fields(type(kernel))
         return kernel
     if callable(kernel) and not isinstance(kernel, type):
         return Function(kernel)

@@ -13,7 +13,7 @@ from optkm.arrays import Array
 from optkm.compiled.jit import brief
 from optkm.inputs import require_choice
 from optkm.losses.pieces import Pieces, piece_at, touching_point, value_at
-from optkm.parameters import Parameterised
+from optkm.parameters import Parameterised, require_fields
 
 Definition = tuple[Sequence[float], Sequence[Sequence[float]]]
 """Increasing knots, and one more polynomial (c0, c1, c2) than knots, from left to right."""
@@ -34,6 +34,7 @@ class Loss(Parameterised, ABC):
         """The knots, and the coefficients of c0 + c1 r + c2 r² before, between and after them."""
 
     def __post_init__(self) -> None:
+        require_fields(type(self))
         require_choice("on", self.on, ("margin", "residual"))
         object.__setattr__(self, "_pieces", Pieces.of(*self.definition()))
 

@@ -21,7 +21,7 @@ from optkm.arrays import Array
 from optkm.compiled.jit import entry
 from optkm.inputs import require_choice, require_count, require_number
 from optkm.losses.epigraph import rational_epigraph
-from optkm.parameters import Parameterised
+from optkm.parameters import Parameterised, require_fields
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -46,6 +46,7 @@ class Smoothing(Parameterised, ABC):
         return None
 
     def __post_init__(self) -> None:
+        require_fields(type(self))
         a = -np.minimum(np.sinh(np.linspace(20, 0, 1001) ** 2 / 20), self.reach)
         h, slope, bend = self.tail(a)
         step, middle = np.diff(a), self.tail((a[1:] + a[:-1]) / 2)
