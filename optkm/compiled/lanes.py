@@ -215,12 +215,11 @@ larger, smaller = _scalar_choice(">"), _scalar_choice("<")
 def widen(_: Any, lanes: Any) -> Any:
     """The same values in float64."""
     wide = Lanes(types.float64, lanes.count)
-    return (
-        wide(lanes),
-        lambda context, builder, _, values: (
-            values[0] if lanes == wide else builder.fpext(values[0], context.get_value_type(wide))
-        ),
-    )
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return values[0] if lanes == wide else builder.fpext(values[0], context.get_value_type(wide))
+
+    return wide(lanes), emit
 
 
 @intrinsic

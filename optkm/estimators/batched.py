@@ -21,7 +21,7 @@ from optkm.problems import Certificate
 from optkm.solvers import Progress, Solution
 from optkm.solvers.batch import Answers, Batch, batch_pays, solve_batch
 from optkm.solvers.box import Box
-from optkm.solvers.lockstep import Segment, lockstep_pays, solve_in_lockstep
+from optkm.solvers.lockstep import Side, lockstep_pays, solve_in_lockstep
 from optkm.solvers.solve import success
 
 
@@ -62,11 +62,11 @@ class _Solutions(Sequence[Solution]):
         return Solution(point, certificate, status, message, "native", steps, self.seconds, history)
 
 
-def _segments(pairs: Any, start: Index) -> list[Segment]:
+def _sides(pairs: Any, start: Index) -> list[Side]:
     """Each class, and where it lies in the pairs that have it."""
     sides, counts = np.array(pairs.sides), np.array([len(members) for members in pairs.members])
     first = np.column_stack([start[:-1], start[:-1] + counts[sides[:, 0]]])
-    return [Segment(members, first[sides == number]) for number, members in enumerate(pairs.members)]
+    return [Side(members, first[sides == number]) for number, members in enumerate(pairs.members)]
 
 
 class Batched(Estimator):
@@ -96,7 +96,7 @@ class Batched(Estimator):
         if stored:
             answers = solve_batch(shared, batch, self.tol)
         else:
-            answers = solve_in_lockstep(shared, batch, _segments(tasks, start), self.tol)
+            answers = solve_in_lockstep(shared, batch, _sides(tasks, start), self.tol)
         if not np.isfinite(answers.x).all():
             return None
         return self._gathered(first, data.X.index, start, answers, (perf_counter() - began) / len(tasks))

@@ -26,7 +26,7 @@ class OneClassSVM(OutlierMixin, Batched, LibsvmStyle):
         return Box.signed(np.zeros(len(data.weight)), data.weight, np.array([self.nu * data.weight.sum()]))
 
     def _reading(self, first: OneClassDual, beta: Array, answers: Answers) -> Reading:
-        rho, norm = np.array(first.best_margins(first.of_kept(answers.f))), -answers.outcome.value
+        rho, norm = np.array(first.best_margins(answers.f)), -answers.outcome.value
         return Reading(beta, {"rho": rho}, (norm, norm - answers.outcome.gap, norm), first.bias_of(rho))
 
     def _fit(self, X: Array, y: Any, sample_weight: Any) -> None:

@@ -20,7 +20,7 @@ from optkm.arrays import Array
 from optkm.inputs import require_choice, require_number
 from optkm.parameters import Parameterised
 
-Curve = Callable[[Any], Array]
+Frontier = Callable[[Any], Array]
 """Pairs of kappas by a position from -END to END. The negative class's falls, and the positive class's rises."""
 
 END = 80.0
@@ -44,7 +44,10 @@ def _root(function: Callable[[float], float]) -> float:
 
 @dataclass(frozen=True)
 class Goal(Parameterised, ABC):
-    """A score that rises with both kappas."""
+    """A score that rises with both kappas.
+
+    Its `ceiling` bounds any score, from the sizes of the ellipsoids that touch at the located position.
+    """
 
     @abstractmethod
     def score(self, kappas: Array, mean_error: float) -> Any: ...
@@ -54,11 +57,10 @@ class Goal(Parameterised, ABC):
         """The best kappas for a direction in which the means are 1 apart, and the classes have these deviations."""
 
     @abstractmethod
-    def locate(self, curve: Curve, mean_error: float) -> float:
+    def locate(self, frontier: Frontier, mean_error: float) -> float:
         """The position with the best score."""
 
-    def ceiling(self, curve: Curve, kappas: Array, mean_error: float) -> float:
-        """A bound on any score, from the ellipsoids that touch at the located position, with these sizes."""
+    def ceiling(self, frontier: Frontier, kappas: Array, mean_error: float) -> float:
         return float(self.score(kappas, mean_error))
 
     def objective(self, score: float) -> float:
@@ -75,9 +77,9 @@ class Balanced(Goal):
     def split(self, sigmas: Array, mean_error: float) -> Array:
         return np.full(2, 1 / sigmas.sum())
 
-    def locate(self, curve: Curve, mean_error: float) -> float:
+    def locate(self, frontier: Frontier, mean_error: float) -> float:
         def imbalance(position: float) -> float:
-            negative, positive = curve(position)
+            negative, positive = frontier(position)
             return math.log(positive / negative)
 
         return _root(imbalance)
@@ -112,9 +114,9 @@ class Biased(Goal):
         kappas[1 - self.side] = (1 - fixed * sigmas[self.side]) / sigmas[1 - self.side]
         return kappas
 
-    def locate(self, curve: Curve, mean_error: float) -> float:
+    def locate(self, frontier: Frontier, mean_error: float) -> float:
         fixed, sign = self.kappa(mean_error), 2 * self.side - 1
-        return _root(lambda position: sign * math.log(curve(position)[self.side] / fixed))
+        return _root(lambda position: sign * math.log(frontier(position)[self.side] / fixed))
 
 
 @dataclass(frozen=True)
@@ -141,23 +143,23 @@ class MinimumError(Goal):
 
         return line(self.locate(line, mean_error))
 
-    def locate(self, curve: Curve, mean_error: float) -> float:
-        return self._search(curve, mean_error)[0]
+    def locate(self, frontier: Frontier, mean_error: float) -> float:
+        return self._search(frontier, mean_error)[0]
 
-    def ceiling(self, curve: Curve, kappas: Array, mean_error: float) -> float:
-        return self._search(curve, mean_error)[1]
+    def ceiling(self, frontier: Frontier, kappas: Array, mean_error: float) -> float:
+        return self._search(frontier, mean_error)[1]
 
-    def _search(self, curve: Curve, mean_error: float) -> tuple[float, float]:
+    def _search(self, frontier: Frontier, mean_error: float) -> tuple[float, float]:
         """The best position and a bound on its score, by branch and bound, because there may be several peaks.
 
-        Between two positions no kappa exceeds its larger end. The curve also lies below its chord, along which the
+        Between two positions no kappa exceeds its larger end. The frontier also lies below its chord, along which the
         score cannot bulge by more than α″ ≥ -½ allows.
         """
         starts, width, place, best, ceiling = np.array([-END]), 2 * END, 0.0, -1.0, 0.0
         while len(starts):
             width /= 8
             grid = starts[:, None] + width * np.arange(9)
-            scores = self.score(kappas := curve(grid.ravel()), mean_error)
+            scores = self.score(kappas := frontier(grid.ravel()), mean_error)
             if scores.max() > best:
                 place, best = float(grid.ravel()[scores.argmax()]), float(scores.max())
             left = np.arange(grid.size).reshape(grid.shape)[:, :-1].ravel()

@@ -10,10 +10,10 @@ from optkm.forms.box_qp import BoxQP
 
 
 class MixtureQP(NamedTuple):
-    """maximise, over weights η ≥ 0 with ‖η‖_norm ≤ 1, the summed minima of the QPs `at(η)`.
+    """maximise, over weights ω ≥ 0 with ‖ω‖_norm ≤ 1, the summed minima of the QPs `at(ω)`.
 
-    Each QP's Gram matrix is Σ η_s K_s, plus a part that is fixed. `products(xs)` gives the K_s x of each QP, with a row
-    for each s. A point of this form is the pair (η, xs).
+    Each QP's Gram matrix is Σ ω_s K_s, plus a part that is fixed. `products(xs)` gives the K_s x of each QP, with a row
+    for each s. A point of this form is the pair (ω, xs).
     """
 
     size: int
@@ -29,7 +29,7 @@ def p_norm(values: Array, p: float) -> float:
 
 
 def dual_norm(values: Array, p: float) -> float:
-    """The most that ηᵀ values can be for such weights."""
+    """The most that ωᵀ values can be for such weights."""
     return p_norm(np.maximum(values, 0), np.inf if p == 1 else 1 + 1 / (p - 1))
 
 

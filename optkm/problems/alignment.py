@@ -53,7 +53,7 @@ class Alignment(Mixing):
         return point["u"] / np.where(self._unit > 0, self._unit, np.inf)
 
     def complete(self, point: Any) -> dict[str, Any]:
-        x = self._x({"u": (u := self.per_kernel(point, "u"))})
+        x = self._x({"u": (u := self._per_kernel(point, "u"))})
         length = math.sqrt(max(float(x @ self._M @ x), 0.0))
         return {"u": u, "weights": shares(u), "alignment": float(self._a @ x / length) if length else 0.0}
 

@@ -15,21 +15,16 @@ class Certificate:
 
     Attributes
     ----------
-    objective
-        The model's objective at the point.
-    lower, upper
-        The optimum lies between them, if the problem is convex. Both are infinite if the point proves that the
-        problem is infeasible.
-    roundoff
-        How far rounding may have moved the bounds.
-    infeasibility
-        The point's largest violation of a constraint, relative to its size.
-    convexity
-        Why the problem is believed to be convex. If that is "unknown", a zero gap shows only a stationary point.
-    has_dual
-        False if the problem knows no way to bound its optimum. Only the objective and feasibility are then checked.
-    vacuous
-        True if the point shows that the model's guarantee can be made perfect, so that it means nothing.
+    objective : the model's objective at the point
+    lower, upper : the optimum lies between them, if the problem is convex. Both are infinite if the point proves that
+        the problem is infeasible.
+    roundoff : how far rounding may have moved the bounds
+    infeasibility : the point's largest violation of a constraint, relative to its size
+    convexity : why the problem is believed to be convex. If that is "unknown", a zero gap shows only a stationary
+        point.
+    has_dual : False if the problem knows no way to bound its optimum. Only the objective and feasibility are then
+        checked.
+    vacuous : True if the point shows that the model's guarantee can be made perfect, so that it means nothing
     """
 
     objective: float

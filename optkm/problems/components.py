@@ -46,9 +46,8 @@ class PrincipalComponents(Problem):
         self._noise = 8 * EPSILON * math.sqrt(len(self.gram)) * float(np.linalg.norm(self.gram.diagonal))
 
     def __repr__(self) -> str:
-        return (
-            f"PrincipalComponents(n={len(self.gram)}, kernel={self.space.kernel!r}, n_components={self.n_components})"
-        )
+        n, r = self.shape
+        return f"PrincipalComponents(n={n}, kernel={self.space.kernel!r}, n_components={r})"
 
     def formulation(self) -> Formulation:
         return Formulation([("primal", f"max  trace (K_c P)  over  0 ⪯ P ⪯ I,  trace P = {self.n_components}")])
@@ -72,7 +71,7 @@ class PrincipalComponents(Problem):
     @single_blas
     def bounds(self, point: Point) -> Certificate:
         """In the basis of V and its complement, K_c = [[T, Rᵀ], [R, D]]. Raising D to μI raises every eigenvalue."""
-        V, r = np.hstack([point["vectors"], point["spare"]]), self.n_components
+        V, r = _with_spares(point), self.n_components
         T = V.T @ (image := self._image(V))
         value, infeasibility = float(T.diagonal()[:r].sum()), float(abs(V.T @ V - np.eye(len(T))).max())
         if infeasibility > FEASIBLE:
@@ -103,9 +102,8 @@ class PrincipalComponents(Problem):
         elif 0 < shared.width**2 < 50 * n * max(shared.source.cost, 1) and (factor := self.gram.factor) is not None:
             means, squares = self.gram @ share, np.linalg.norm(factor.squares(np.ones(n))) ** 2
         else:
-            means, rows = Bank([shared.kernel, shared.kernel * shared.kernel], shared.X).products(
-                self.gram.index, share
-            )
+            bank = Bank([shared.kernel, shared.kernel * shared.kernel], shared.X)
+            means, rows = bank.products(self.gram.index, share)
             squares = n * rows.sum()
         return float((1 + 1e-12) * squares - 2 * n * (means**2).sum() + means.sum() ** 2), means
 
@@ -146,16 +144,13 @@ class PrincipalComponents(Problem):
 
     def transform(self, point: Any, X: Any) -> Array:
         """The scores of the rows of X, for a solution or any other point."""
-        return self.predictor(self.complete(point))(
-            self.space.samples.new_points(X, precomputed=isinstance(self.space.kernel, Precomputed))
-        ).T
+        predictor = self.predictor(self.complete(point))
+        return predictor(self.space.samples.new_points(X, precomputed=isinstance(self.space.kernel, Precomputed))).T
 
     # The two routes.
 
     def lower(self) -> Lowering:
-        return Lowering(
-            self._form, lambda V: {"vectors": V}, lambda point: np.hstack([point["vectors"], point["spare"]])
-        )
+        return Lowering(self._form, lambda V: {"vectors": V}, _with_spares)
 
     def cvxpy_objection(self) -> str | None:
         n = len(self.gram)
@@ -176,3 +171,7 @@ class PrincipalComponents(Problem):
             return {"vectors": U @ np.linalg.eigh(U.T @ K @ U)[1][:, : -self.n_components - 1 : -1]}
 
         yield Statement(problem, read, float(np.linalg.norm(K)) or 1.0)
+
+
+def _with_spares(point: Point) -> Array:
+    return np.hstack([point["vectors"], point["spare"]])

@@ -43,12 +43,11 @@ class EasyMKL(DualMachine, Mixing):
         total = mixture(self.kernels, np.full(len(self.kernels), 2 - 2 * lam))
         with definite("the sum of the kernels"):
             super().__init__(KernelSpace(X, total, sample_weight))
-        self.classes, self.y = self.two_classes(y)
+        self.classes, self.y = self._two_classes(y)
         self._y, self._bank = self.y[self.kept], Bank(self.kernels, self.gram.shared.X)
         curvature, box = 2 * lam / self.sample_weight[self.kept], (np.minimum(self._y, 0), np.maximum(self._y, 0))
-        self._form = BoxQP(
-            self.gram, 0 * self._y, curvature, *box, (self._y > 0).astype(np.intp), np.array([-1.0, 1.0])
-        )
+        group = (self._y > 0).astype(np.intp)
+        self._form = BoxQP(self.gram, 0 * self._y, curvature, *box, group, np.array([-1.0, 1.0]))
 
     def __repr__(self) -> str:
         return f"EasyMKL(n={len(self.y)}, {len(self.kernels)} kernels, lam={self.lam:g})"
@@ -63,7 +62,7 @@ class EasyMKL(DualMachine, Mixing):
         return self._y * point["gamma"][self.kept]
 
     def complete(self, point: Any) -> dict[str, Any]:
-        beta = self._beta(point := self.given(point))
+        beta = self._beta(point := self._checked(point))
         distances = np.maximum(np.einsum("si,i->s", self._bank.products(self.gram.index, beta), beta), 0)
         return point | {"distances": distances, "weights": shares(distances)}
 
@@ -82,7 +81,7 @@ class EasyMKL(DualMachine, Mixing):
         return certificate if certificate.feasible else replace(certificate, upper=math.inf)
 
     def lower(self) -> Lowering:
-        return Lowering(self._form, lambda beta: self.point_of(abs(beta)), self._beta)
+        return Lowering(self._form, lambda beta: self._point_of(abs(beta)), self._beta)
 
     def repair(self, gamma: Array, coef: Array | None = None) -> Point:
         return {"gamma": self.spread(abs(self._form.feasible(self._y * gamma[self.kept])))}
@@ -91,11 +90,11 @@ class EasyMKL(DualMachine, Mixing):
         import cvxpy as cp
 
         gamma = cp.Variable(len(self._y), name="gamma", nonneg=True)
-        spread = self.lam * cp.sum(cp.square(gamma) / self.sample_weight[self.kept])
+        ridge = self.lam * cp.sum(cp.square(gamma) / self.sample_weight[self.kept])
         beta, sums = cp.multiply(self._y, gamma), [cp.sum(gamma[self._y > 0]) == 1, cp.sum(gamma[self._y < 0]) == 1]
 
         def statement(square: Any, scale: float) -> Statement:
-            problem = cp.Problem(cp.Minimize(square / 2 + spread), sums)
+            problem = cp.Problem(cp.Minimize(square / 2 + ridge), sums)
             return Statement(problem, lambda _: self.repair(self.spread(gamma.value)), scale)
 
         least = 1 / self.sample_weight.sum()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 _LATEX = {
-    **{"γ": r"\gamma", "η": r"\eta", "θ": r"\theta", "⪯": r"\preceq", "κ": r"\kappa", "μ": r"\mu"},
+    **{"γ": r"\gamma", "ω": r"\omega", "θ": r"\theta", "⪯": r"\preceq", "κ": r"\kappa", "μ": r"\mu"},
     **{"α": r"\alpha", "β": r"\beta", "ρ": r"\rho", "ν": r"\nu", "ℓ": r"\ell", "Σ": r"\sum", "½": r"\tfrac12"},
     **{"≤": r"\le", "≥": r"\ge", "‖": r"\|", "²": "^2", "ᵀ": r"^\top", "*": "^*", "∞": r"\infty", "·": r"\cdot"},
 }

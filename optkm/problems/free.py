@@ -66,10 +66,9 @@ class CvxpyProblem(KernelMachine):
         self._variables: dict[str, cp.Variable] = {}
         for number, variable in enumerate(self._model.variables()):
             name = variable.name()
-            taken = (
-                name in self._variables or name == f"var{variable.id}" or (name == "b" and self._balance is not None)
-            )
-            self._variables[f"x{number}" if taken else name] = variable
+            unnamed = name == f"var{variable.id}"
+            taken = name in self._variables or (name == "b" and self._balance is not None)
+            self._variables[f"x{number}" if unnamed or taken else name] = variable
         self._gauge = 1.0 if self._balance is None else self._gauge_of(self._balance)
         self._compiled: tuple[list[bytes], Recognised | str] | None = None
 
@@ -144,9 +143,8 @@ class CvxpyProblem(KernelMachine):
         self._assign(point)
         objective, box = float(self._model.objective.value), self._box
         if isinstance(box, str):
-            return Certificate(
-                objective, -math.inf, math.inf, negligible, self._violation(), self.convexity, has_dual=False
-            )
+            violation = self._violation()
+            return Certificate(objective, -math.inf, math.inf, negligible, violation, self.convexity, has_dual=False)
         gap, roundoff, _ = box.form.duality_gap(x := self._flat(box, point))
         infeasibility = box.form.violation(x)
         if self._sign * objective <= 1e-6 * negligible and (self._sign * self._model.objective.expr).is_nonneg():
@@ -187,10 +185,8 @@ class CvxpyProblem(KernelMachine):
         return box.scale * np.concatenate([np.ravel(point[name], order="F") for name in self._variables])
 
     def _named(self, flat: Array) -> Point:
-        parts = np.split(flat, np.cumsum([variable.size for variable in self._variables.values()]))
-        return {
-            k: part.reshape(v.shape, order="F") for (k, v), part in zip(self._variables.items(), parts, strict=False)
-        }
+        parts = iter(np.split(flat, np.cumsum([variable.size for variable in self._variables.values()])))
+        return {name: next(parts).reshape(variable.shape, order="F") for name, variable in self._variables.items()}
 
     # The cvxpy route.
 

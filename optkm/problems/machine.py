@@ -36,18 +36,18 @@ class Machine(Problem):
         X = self.samples.new_points(X, precomputed=isinstance(self.kernel, Precomputed))
         return function.together([function])(X)[0]
 
-    def of_kept(self, values: Array) -> Array:
+    def _of_kept(self, values: Array) -> Array:
         """Those of the samples' values that belong to kept ones."""
         return values if len(values) == len(self.kept) else values[self.kept]
 
-    def two_classes(self, y: Any) -> tuple[Array, Array]:
+    def _two_classes(self, y: Any, advice: str = "the estimators take more") -> tuple[Array, Array]:
         """The two labels in sorted order, and y as -1 for the first and +1 for the second."""
         y = as_labels(y, len(self.sample_weight))
         first = y == y[0]
         classes = np.array([y[0], y[first.argmin()]], y.dtype)
         if np.count_nonzero(first | (y == classes[1])) < len(y):
-            raise ValueError(f"a problem takes two classes, but y has {len(np.unique(y))}; the estimators take more")
-        if np.count_nonzero(self.of_kept(first)) in (0, len(self.kept)):
+            raise ValueError(f"a problem takes two classes, but y has {len(np.unique(y))}; {advice}")
+        if np.count_nonzero(self._of_kept(first)) in (0, len(self.kept)):
             raise ValueError("two classes are needed, but the samples with a positive weight are all of one class")
         classes.sort()
         return classes, read_only(np.where(y == classes[0], -1.0, 1.0))
@@ -94,7 +94,7 @@ class DualMachine(KernelMachine):
         values = point[self.variable] if isinstance(point, Mapping) else point
         return as_vector(values, len(self.sample_weight), self.variable)
 
-    def given(self, point: Any, *numbers: str) -> dict[str, Any]:
+    def _checked(self, point: Any, *numbers: str) -> dict[str, Any]:
         """The variable, and those of these numbers that a candidate has, checked and copied."""
         vector = self._vector(point)
         if len(self.kept) < len(vector) and np.count_nonzero(vector[self.kept]) < np.count_nonzero(vector):
@@ -111,15 +111,15 @@ class DualMachine(KernelMachine):
     def feature_weights(self, point: Point) -> Array | None:
         return point.get("coef")
 
-    def point_of(self, values: Array, coef: Array | None = None) -> Point:
+    def _point_of(self, values: Array, coef: Array | None = None) -> Point:
         """The point with these values for the kept samples."""
         return {self.variable: self.spread(values)} | ({} if coef is None else {"coef": coef})
 
-    def values(self, beta: Array, point: Point) -> Array:
+    def _values(self, beta: Array, point: Point) -> Array:
         """f - b at the kept samples, for a point with this β."""
         return self.gram.factor.times(point["coef"]) if "coef" in point else self.gram @ beta  # type: ignore[union-attr]
 
-    def coordinates(self, cost: float = 0.0, *, free_bias: bool) -> Iterator[Coordinates]:
+    def _coordinates(self, cost: float = 0.0, *, free_bias: bool) -> Iterator[Coordinates]:
         """For cvxpy: a factor as it is, and then scaled in several ways. `cost` is the largest that may be capped."""
         if objection := self.cvxpy_objection():
             raise ValueError(objection)

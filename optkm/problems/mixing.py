@@ -28,7 +28,7 @@ class Mixing(Problem):
         point = self.complete(point)
         return mixture(self.kernels_at(point), point["weights"])
 
-    def per_kernel(self, point: Any, name: str) -> Array:
+    def _per_kernel(self, point: Any, name: str) -> Array:
         """A candidate's variable that has a number for each kernel, checked and copied."""
         return _numbers(point.get(name, []) if isinstance(point, Mapping) else point, len(self.kernels), name)
 

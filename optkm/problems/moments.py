@@ -58,9 +58,8 @@ class Moments(NamedTuple):
         if len(kept) == len(delta):
             return self
         block, expand = np.ix_(kept, kept), self.expand
-        fewer = Moments(
-            delta[kept], (negative[block], positive[block]), lambda v: expand(np.bincount(kept, v, len(delta)))
-        )
+        covariances = negative[block], positive[block]
+        fewer = Moments(delta[kept], covariances, lambda v: expand(np.bincount(kept, v, len(delta))))
         return fewer if len(kept) else fewer.independent(ridge)
 
 
@@ -157,13 +156,13 @@ class Terms(Features):
     ) -> None:
         (n, d), self.classes, self.degree = samples.shape, classes, degree
         self.size, self._X, self._rows = lifted_size(d, degree), read_only(samples.table.X), samples.index
-        most_features = (lambda most: most) if degree == 1 else (lambda most: (math.isqrt(9 + 8 * most) - 3) // 2)
-        _require_room(
-            max(min(n, self.size), math.isqrt(2 * self.size)),
-            megabytes,
-            f"a machine with {self.size} terms on {n} samples",
-            lambda most: f"{most_features(most)} features would fit, or {most} samples of up to {most} features",
-        )
+
+        def advice(most: int) -> str:
+            features = most if degree == 1 else (math.isqrt(9 + 8 * most) - 3) // 2
+            return f"{features} features would fit, or {most} samples of up to {most} features"
+
+        order = max(min(n, self.size), math.isqrt(2 * self.size))
+        _require_room(order, megabytes, f"a machine with {self.size} terms on {n} samples", advice)
         self.scaling, self.lift = Scaling.standard(self._X, weight, self._rows), Lift.of(d, degree)
         if degree == 1:
             self.scaling = self.scaling.centring()
@@ -203,9 +202,11 @@ class Terms(Features):
         if len(terms) > len(self._rows):
             points, centre = self._columns(slice(None)), self._centre[terms] * scale
             factor = pivoted_factor(lift.gram(points, centre), 1e-2 * _NOISE)
-            moments = self.classes.in_span(
-                *factor, lambda beta: expand(lift.totals(points, beta)[0] - beta.sum() * centre)
-            )
+
+            def from_samples(beta: Array) -> Array:
+                return expand(lift.totals(points, beta)[0] - beta.sum() * centre)
+
+            moments = self.classes.in_span(*factor, from_samples)
         else:
             negative, positive = map(lift.covariance, self._points, means, self.classes.shares)
             moments = Moments(means[1] - means[0], (negative, positive), expand)

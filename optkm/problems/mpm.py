@@ -75,8 +75,8 @@ class MPM(Machine):
         if not isinstance(goal, Goal):
             raise TypeError(f"goal must be Balanced(), Biased(accuracy) or MinimumError(prior), not {goal!r}")
         super().__init__(*weighted_samples(X, sample_weight))
-        self.classes, self.y = self.two_classes(y)
-        y, weight = self.of_kept(self.y), self.of_kept(self.sample_weight)
+        self.classes, self.y = self._two_classes(y)
+        y, weight = self._of_kept(self.y), self._of_kept(self.sample_weight)
         if goal == MinimumError():
             goal = MinimumError(float(weight[y > 0].sum() / weight.sum()))
         self.kernel, self.ridge, self.goal, self.mean_error = kernel, ridge, goal, float(mean_error)

@@ -41,14 +41,14 @@ class _Judged(Scaled):
 
 
 def _reproducing(factors: Sequence[Array], ws: Sequence[Any], weights: Array) -> Array:
-    """The β of least norm with Σ η_s K_s β = Σ L_s w_s."""
+    """The β of least norm with Σ ω_s K_s β = Σ L_s w_s."""
     roots = np.sqrt(weights)
     L = np.hstack([root * factor for root, factor in zip(roots, factors, strict=True)])
     return np.linalg.lstsq(L.T, np.concatenate([w.value / root for root, w in zip(roots, ws, strict=True)]), 1e-7)[0]
 
 
 class MultiKernelDual(Mixing):
-    """`KernelRisk` for the kernel Σ η_s K_s, with the weights η ≥ 0, ‖η‖_norm ≤ 1, that make its optimum least.
+    """`KernelRisk` for the kernel Σ ω_s K_s, with the weights ω ≥ 0, ‖ω‖_norm ≤ 1, that make its optimum least.
 
         primal   min  ½ (Σ ‖w_s‖^r)^(2/r) + Σ U_i ℓ(r_i),   r = 2 norm / (norm + 1)
         dual     max  Σ U_i (t_i a_i - ℓ*(a_i)) - ½ ‖(βᵀK_s β)_s‖, in the dual norm
@@ -143,15 +143,13 @@ class MultiKernelDual(Mixing):
 
     def __repr__(self) -> str:
         mix = f"norm={self.norm:g}" if self.weights is None else f"weights={self.weights.tolist()}"
-        return (
-            f"MultiKernelDual(n={len(self._X)}, {len(self.kernels)} kernels, C={self.C:g}, {mix}, loss={self.loss!r})"
-        )
+        sizes = f"n={len(self._X)}, {len(self.kernels)} kernels"
+        return f"MultiKernelDual({sizes}, C={self.C:g}, {mix}, loss={self.loss!r})"
 
     def formulation(self) -> Formulation:
-        limit = (
-            "given" if self.weights is not None else f"chosen to make this least,  η ≥ 0,  Σ η_s^{{{self.norm:g}}} ≤ 1"
-        )
-        return Formulation([*self._at(self._first_weights)[0].formulation().lines, ("", f"k = Σ η_s k_s,  η {limit}")])
+        chosen = f"chosen to make this least,  ω ≥ 0,  Σ ω_s^{{{self.norm:g}}} ≤ 1"
+        limit = chosen if self.weights is None else "given"
+        return Formulation([*self._at(self._first_weights)[0].formulation().lines, ("", f"k = Σ ω_s k_s,  ω {limit}")])
 
     # Judging a point.
 
@@ -164,49 +162,40 @@ class MultiKernelDual(Mixing):
         joined = {"weights": weights, "beta": np.concatenate([point["beta"] for point in points])}
         return joined | ({"b": np.squeeze([point["b"] for point in points])[()]} if "b" in points[0] else {})
 
-    def _given(self, point: Any) -> dict[str, Any]:
-        if (
-            not isinstance(point, Mapping)
-            or "beta" not in point
-            or np.size(point.get("b", self._sizes)) != len(self._sizes)
-        ):
+    def _checked(self, point: Any) -> dict[str, Any]:
+        has_beta = isinstance(point, Mapping) and "beta" in point
+        if not has_beta or ("b" in point and np.size(point["b"]) != len(self._sizes)):
             raise ValueError(f"a point of {self!r} needs 'beta', 'weights' if they are learned, and may have 'b'")
-        weights = self.per_kernel(point, "weights") if self.weights is None else self.weights.copy()
+        weights = self._per_kernel(point, "weights") if self.weights is None else self.weights.copy()
         return {**point, "weights": weights, "beta": as_vector(point["beta"], sum(self._sizes), "beta")}
 
     def complete(self, point: Any) -> dict[str, Any]:
-        point = self._given(point)
+        point = self._checked(point)
         complete = self._joined(point["weights"], [part.complete(own) for part, own in self._parts(point)])
         return complete | {"dual": as_vector(point.get("dual", point["beta"]), sum(self._sizes), "dual")}
 
     def as_start(self, point: Any) -> dict[str, Any]:
-        point = self._given(point)
+        point = self._checked(point)
         point["beta"] = as_vector(point.get("dual", point["beta"]), sum(self._sizes), "dual")
         return self._joined(point["weights"], [part.as_start(own) for part, own in self._parts(point)])
 
     def bounds(self, point: Point) -> Certificate:
-        """The tasks' bounds for the mixture. The best weights for this β would lower the dual by ½(‖q‖ - ηᵀq)."""
+        """The tasks' bounds for the mixture. The best weights for this β would lower the dual by ½(‖q‖ - ωᵀq)."""
         weights, parts = point["weights"], list(self._parts({**point, "beta": point["dual"]}))
         certificates = [part.bounds(own) for part, own in parts]
-        dual, lower, upper, roundoff = np.sum(
-            [(c.objective, c.lower, c.upper, c.roundoff) for c in certificates], axis=0
-        )
+        dual, lower, upper, roundoff = np.sum([(c.objective, c.lower, c.upper, c.roundoff) for c in certificates], 0)
         infeasibility = max(certificate.infeasibility for certificate in certificates)
         if not np.array_equal(point["beta"], point["dual"]):
             upper, more = np.sum([part.primal(own) for part, own in self._parts(point)], axis=0)
             roundoff += more
         if self.weights is None:
-            betas = [own["beta"][part.kept] for part, own in parts]
-            q: Any = sum(
-                self._bank.products(part.gram.index, beta) @ beta for (part, _), beta in zip(parts, betas, strict=True)
-            )
-            regret, astray = (
-                (dual_norm(q, self.norm) - weights @ q) / 2,
-                max(-weights.min(), p_norm(weights, self.norm) - 1),
-            )
+            betas = [(part.gram.index, own["beta"][part.kept]) for part, own in parts]
+            q: Any = sum(self._bank.products(rows, beta) @ beta for rows, beta in betas)
+            regret = (dual_norm(q, self.norm) - weights @ q) / 2
+            astray = max(-weights.min(), p_norm(weights, self.norm) - 1)
             dual, lower, infeasibility = dual - regret, lower - regret, max(infeasibility, astray)
             # A kernel with next to no weight adds no rounding to the mixture, but its own q may be all rounding.
-            loads = [self._lengths[:, part.gram.index] * beta for (part, _), beta in zip(parts, betas, strict=True)]
+            loads = [self._lengths[:, rows] * beta for rows, beta in betas]
             noise = sum(8 * EPSILON * np.linalg.norm(load, axis=1) * abs(load).sum(axis=1) for load in loads)
             roundoff += max(roundoff, (dual_norm(q + noise, self.norm) - dual_norm(q, self.norm)) / 2)
             upper = upper if astray <= FEASIBLE else math.inf
@@ -233,8 +222,8 @@ class MultiKernelDual(Mixing):
     def lower(self) -> Lowering:
         tasks = self._at(self._first_weights)
         if (fixed := self.weights) is not None:
-            qp, own, embed = tasks[0].lower()
-            return Lowering(qp, lambda x: self._joined(fixed, [own(x)]), embed)
+            only = tasks[0].lower()
+            return only._replace(recover=lambda x: self._joined(fixed, [only.recover(x)]))
 
         def products(xs: Sequence[Array]) -> list[Array]:
             folded = [(task.gram.index, x.reshape(-1, len(task.gram))) for task, x in zip(tasks, xs, strict=True)]
@@ -243,10 +232,11 @@ class MultiKernelDual(Mixing):
         def recover(x: tuple[Array, Sequence[Array]]) -> Point:
             return self._joined(x[0], [task.lower().recover(own) for task, own in zip(tasks, x[1], strict=True)])
 
+        def embed(point: Point) -> tuple[Array, Sequence[Array]]:
+            return point["weights"], [task.lower().embed(own) for task, own in self._parts(point)]
+
         form = MixtureQP(len(self.kernels), self.norm, lambda w: [task.lower().form for task in self._at(w)], products)
-        return Lowering(
-            form, recover, lambda p: (p["weights"], [task.lower().embed(own) for task, own in self._parts(p)])
-        )
+        return Lowering(form, recover, embed)
 
     # The cvxpy route.
 
@@ -275,17 +265,16 @@ class MultiKernelDual(Mixing):
         def read(dual: Any) -> Point:
             points = [task.repair(task.spread(dual(fit))) for task, fit in zip(tasks, fits, strict=True)]
             # The multipliers bound the optimum well, but predict with half the digits. So β is fitted to w instead.
-            eta = normalised(np.maximum(lengths.value, 1e-30) ** (2 - r), self.norm if fixed is None else 1)
-            betas = [task.spread(_reproducing(L, w, eta)) for task, L, w in zip(tasks, factors, ws, strict=True)]
-            point = self._joined(eta if fixed is None else fixed, points)
-            biases = {"b": [variable.value for fit in fits for variable in fit.variables() if variable.name() == "b"]}
-            return (
-                point | {"dual": point["beta"], "beta": np.concatenate(betas)} | (biases if self.bias != "none" else {})
-            )
+            omega = normalised(np.maximum(lengths.value, 1e-30) ** (2 - r), self.norm if fixed is None else 1)
+            betas = [task.spread(_reproducing(L, w, omega)) for task, L, w in zip(tasks, factors, ws, strict=True)]
+            point = self._joined(omega if fixed is None else fixed, points)
+            if self.bias != "none":
+                point["b"] = [variable.value for fit in fits for variable in fit.variables() if variable.name() == "b"]
+            return point | {"dual": point["beta"], "beta": np.concatenate(betas)}
 
         yield Statement(cp.Problem(cp.Minimize(norm / 2 + sum(risks)), constraints), read, scale)
-        if fixed is None:  # The same norm as the least Σ ‖w_s‖² / η_s. Backends often manage one if not the other.
-            eta = cp.Variable(len(self.kernels), nonneg=True)
-            norm = sum(cp.quad_over_lin(cp.hstack(w), eta[s]) for s, w in enumerate(zip(*ws, strict=True)))
-            budget = (cp.sum(eta) if self.norm == 1 else cp.pnorm(eta, self.norm, approx=False)) <= 1
+        if fixed is None:  # The same norm as the least Σ ‖w_s‖² / ω_s. Backends often manage one if not the other.
+            omega = cp.Variable(len(self.kernels), nonneg=True)
+            norm = sum(cp.quad_over_lin(cp.hstack(w), omega[s]) for s, w in enumerate(zip(*ws, strict=True)))
+            budget = (cp.sum(omega) if self.norm == 1 else cp.pnorm(omega, self.norm, approx=False)) <= 1
             yield Statement(cp.Problem(cp.Minimize(norm / 2 + sum(risks)), [*constraints, budget]), read, scale)

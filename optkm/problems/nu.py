@@ -54,7 +54,7 @@ class _NuMachine(DualMachine):
         return f"{type(self).__name__}(n={len(self.sample_weight)}, kernel={self.kernel!r}, nu={self.nu:g})"
 
     def _signs(self, labels: Any) -> tuple[Array, Array]:
-        return self.two_classes(labels)
+        return self._two_classes(labels)
 
     def _beta(self, point: Point) -> Array:
         return self._y * point["alpha"][self.kept]
@@ -63,11 +63,11 @@ class _NuMachine(DualMachine):
         return self.convexity != Convexity.UNKNOWN and cancels(self._form, beta)
 
     def _best_margins(self, point: Point) -> list[float]:
-        return self.best_margins(self.values(self._beta(point), point))
+        return self.best_margins(self._values(self._beta(point), point))
 
     def best_margins(self, f: Array) -> list[float]:
         """For each class, the threshold on y f that minimises the primal, for f without its bias. It is a quantile."""
-        values, margins = self._y * f, []
+        values, margins = self._y * self._of_kept(f), []
         for group in range(self._group.max() + 1):
             own, cost = values[self._group == group], self._cost[self._group == group]
             share = self._total / cost.sum()
@@ -102,14 +102,14 @@ class _NuMachine(DualMachine):
 
     def _recover(self, point: Array | PrimalDual) -> Point:
         beta, coef = split(point)
-        return self.point_of(abs(beta), coef)
+        return self._point_of(abs(beta), coef)
 
     def repair(self, alpha: Array, coef: Array | None = None) -> Point:
-        return self.point_of(abs(self._form.feasible(self._y * alpha[self.kept])), coef)
+        return self._point_of(abs(self._form.feasible(self._y * alpha[self.kept])), coef)
 
     def statements(self) -> Iterator[Statement]:
         """The negated primal, in `w`, `rho`, and `b` if there are two classes. α are the multipliers of its margins."""
-        primals = map(self._primal, self.coordinates(free_bias=len(self.classes) == 2))
+        primals = map(self._primal, self._coordinates(free_bias=len(self.classes) == 2))
         yield next(primals)
         yield overlap_statement(self.lower())
         yield from primals
@@ -122,9 +122,8 @@ class _NuMachine(DualMachine):
         import cvxpy as cp
 
         unit, mean = (coordinates.unit, float(self._cost.mean())) if coordinates.unit else (1.0, 1.0)
-        values, w, coef = coordinates._replace(
-            L=coordinates.L / unit, coef=lambda w: coordinates.coef(mean * unit * w)
-        ).variables(1.0)
+        scaled = coordinates._replace(L=coordinates.L / unit, coef=lambda w: coordinates.coef(mean * unit * w))
+        values, w, coef = scaled.variables(1.0)
         classes, rho, slack = len(self.classes), cp.Variable(name="rho"), cp.Variable(len(self._y), nonneg=True)
         margins = cp.multiply(self._y, values + (cp.Variable(name="b") if classes == 2 else 0)) >= rho - slack
         objective = cp.Maximize((classes * self._total * rho - self._cost @ slack) / mean - cp.sum_squares(w) / 2)
@@ -148,12 +147,10 @@ class NuSVMDual(_NuMachine):
         super().__init__(KernelSpace(X, kernel, sample_weight, indefinite), nu, y)
 
     def complete(self, point: Any) -> dict[str, Any]:
-        point = self.given(point, "b", "rho")
+        point = self._checked(point, "b", "rho")
         negative, positive = self._best_margins(point)
-        return point | {
-            "b": point.get("b", (negative - positive) / 2),
-            "rho": point.get("rho", (negative + positive) / 2),
-        }
+        b, rho = point.get("b", (negative - positive) / 2), point.get("rho", (negative + positive) / 2)
+        return point | {"b": b, "rho": rho}
 
     def coefficients(self, point: Point) -> tuple[Array, float]:
         beta, rho = self._beta(point), point["rho"]
@@ -192,7 +189,7 @@ class OneClassDual(_NuMachine):
         return np.ones(1), np.ones(len(self.sample_weight))
 
     def complete(self, point: Any) -> dict[str, Any]:
-        point = self.given(point, "b", "rho")
+        point = self._checked(point, "b", "rho")
         point.pop("b", None)
         return point if "rho" in point else point | {"rho": self._best_margins(point)[0]}
 

@@ -46,10 +46,8 @@ def _cancels_plainly(gram: Gram, beta: Array, *, balanced: bool) -> bool:
     level = is_level(X := in_use(gram.shared.X[gram.index]))
     if level and gram.factor is None:
         return has_a_clear_rank(K := some.toarray()) and bool(np.ptp(K) > PLAIN * K.max())
-    F, exact = (
-        X if gram.factor is None else in_use(gram.factor.whole[gram.index]),
-        isinstance(gram.shared.kernel, Linear),
-    )
+    F = X if gram.factor is None else in_use(gram.factor.whole[gram.index])
+    exact = isinstance(gram.shared.kernel, Linear)
     noise = 1e-300 if exact else PLAIN * abs(F).max(axis=0) + 1e-300
     F = F - np.median(F, axis=0) * balanced
     F /= np.maximum(typical_sizes(F), noise)
@@ -67,11 +65,8 @@ def overlap_statement(lowering: Lowering) -> Statement:
     form: BoxQP = lowering.form
     beta = cp.Variable(len(form), name="beta")
     sums = [cp.sum(beta[form.group == number]) == total for number, total in enumerate(form.totals)]
-    L = (
-        gram.factor.toarray()
-        if 0 < (gram := form.gram).shared.width < len(gram) and gram.factor
-        else eigen_factor(gram)
-    )
+    gram = form.gram
+    L = gram.factor.toarray() if 0 < gram.shared.width < len(gram) and gram.factor else eigen_factor(gram)
     L = L if form.totals.sum() else L - np.median(L, axis=0)
     directions = L / np.maximum(np.linalg.norm(L, axis=0), 1e-300)
     problem = cp.Problem(cp.Minimize(0), [directions.T @ beta == 0, beta >= form.low, beta <= form.high, *sums])

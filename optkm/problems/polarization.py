@@ -88,10 +88,8 @@ class Polarization(Mixing):
         listed = [self._kernel(number, theta) for number, thetas in lists.items() for theta in thetas]
         values, curves = polarizations(data, affinity, listed, [(d[1], end[1]) for d, end in ends.items()])
         continuous = {d: Continuous(curve, np.array(ends[d], float)) for d, curve in zip(ends, curves, strict=True)}
-        parts, error = (
-            iter(np.split(values, np.cumsum([*map(len, lists.values())], dtype=int))),
-            1e-14 * data.weight.sum() ** 2,
-        )
+        parts = iter(np.split(values, np.cumsum([*map(len, lists.values())], dtype=int)))
+        error = 1e-14 * data.weight.sum() ** 2
         return [continuous[d] if d else Listed(lists[number], next(parts), error) for number, d in enumerate(decays)]
 
     def __repr__(self) -> str:
@@ -99,13 +97,13 @@ class Polarization(Mixing):
 
     def formulation(self) -> Formulation:
         strength = self._form.strength
-        penalty = f" - {strength:g} " + ("Σ w_s log w_s" if self._form.entropic else "· ½‖w‖²") if strength else ""
-        return Formulation([("primal", f"max  Σ w_s L_s(θ_s){penalty}  subject to  w ≥ 0,  Σ w_s = 1")])
+        penalty = f" - {strength:g} " + ("Σ ω_s log ω_s" if self._form.entropic else "· ½‖ω‖²") if strength else ""
+        return Formulation([("primal", f"max  Σ ω_s L_s(θ_s){penalty}  subject to  ω ≥ 0,  Σ ω_s = 1")])
 
     def complete(self, point: Any) -> dict[str, Any]:
         given = isinstance(point, Mapping) and "parameters" in point
-        theta = self.per_kernel(point, "parameters") if given else np.array([peak.parameter for peak in self.peaks])
-        return {"weights": self.per_kernel(point, "weights"), "parameters": theta}
+        theta = self._per_kernel(point, "parameters") if given else np.array([peak.parameter for peak in self.peaks])
+        return {"weights": self._per_kernel(point, "weights"), "parameters": theta}
 
     def kernels_at(self, point: Point) -> list[Kernel]:
         return [self._kernel(number, theta) for number, theta in enumerate(point["parameters"])]

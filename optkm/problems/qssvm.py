@@ -96,9 +96,8 @@ class QSSVM(SVMDual):
         # Only the triangular factor of the rows (x_i, 1) matters to the sum of the squared gradients.
         triangle = np.linalg.qr(np.column_stack([X, np.ones(n)]) * np.sqrt(weight)[:, None], mode="r")
         gradients = triangle @ cp.vstack([A, cp.reshape(b, (1, d), order="C")])
-        problem = cp.Problem(
-            cp.Minimize(cp.sum_squares(gradients) + (0 if self.hard else self._cost @ slack)), [margins]
-        )
+        risk = 0 if self.hard else self._cost @ slack
+        problem = cp.Problem(cp.Minimize(cp.sum_squares(gradients) + risk), [margins])
         return Statement(problem, lambda dual: self.repair(self.spread(dual(margins))), self._scale(), not self.hard)
 
 

@@ -12,7 +12,8 @@ from optkm.arrays import Array, read_only
 from optkm.forms import BoxQP
 from optkm.forms.box_qp import PrimalDual, split
 from optkm.inputs import as_targets, require_choice, require_number
-from optkm.kernels import RBF, Convexity
+from optkm.kernels import RBF, Convexity, Polynomial, Precomputed
+from optkm.kernels.gram import Gram
 from optkm.kernels.repeated import Repeated
 from optkm.losses import Hinge, Loss
 from optkm.losses.conic import total_in_cvxpy
@@ -67,7 +68,8 @@ class KernelRisk(DualMachine):
         super().__init__(KernelSpace(X, kernel, sample_weight, indefinite))
         self.loss, self.C, self.bias = loss, float(C), bias
         if loss.on == "margin":
-            self.classes, self.y = self.two_classes(y)
+            advice = 'a Classifier takes more, and a regression needs a loss with on="residual"'
+            self.classes, self.y = self._two_classes(y, advice)
         else:
             self.y = read_only(as_targets(y, len(self.sample_weight), f'{loss!r} is on="residual", so y'))
         y, cost = self.y[self.kept], self.C * self.sample_weight[self.kept]
@@ -80,19 +82,18 @@ class KernelRisk(DualMachine):
             raise ValueError(f"with a free bias, the risk of {loss!r} on these data falls without bound as b grows")
 
     def __repr__(self) -> str:
-        return (
-            f"KernelRisk(n={len(self.y)}, loss={self.loss!r}, kernel={self.kernel!r}, C={self.C:g}, bias={self.bias!r})"
-        )
+        parts = f"loss={self.loss!r}, kernel={self.kernel!r}"
+        return f"KernelRisk(n={len(self.y)}, {parts}, C={self.C:g}, bias={self.bias!r})"
 
     # Judging a point.
 
     def complete(self, point: Any) -> dict[str, Any]:
-        point = self.given(point, "b")
+        point = self._checked(point, "b")
         beta = point["beta"][self.kept]
         if self.bias == "none" and point.setdefault("b", 0.0):
             raise ValueError(f'b must be 0 with bias="none", not {point["b"]}')
         if "b" not in point:
-            point["b"] = self._risk.best_bias(self.values(beta, point)) if self.bias == "free" else float(beta.sum())
+            point["b"] = self._risk.best_bias(self._values(beta, point)) if self.bias == "free" else float(beta.sum())
         return point
 
     def coefficients(self, point: Point) -> tuple[Array, float]:
@@ -122,7 +123,7 @@ class KernelRisk(DualMachine):
         """The dual, with one variable for each sample and term of the loss. A sample's variables add up to its β."""
         _, y, sign, cost = self._risk
         free, terms = self.bias == "free", self._terms
-        gram = self.space.gram_plus_one() if self.bias == "penalized" else self.gram
+        gram = _plus_one(self.gram) if self.bias == "penalized" else self.gram
         if len(terms) > 1:
             gram = Repeated(gram, np.tile(np.arange(len(y)), len(terms)))
         linear = np.concatenate([y - self._offset - sign * term.centre for term in terms])
@@ -148,11 +149,11 @@ class KernelRisk(DualMachine):
         (x, w), gram = split(point), self._form.gram
         beta = gram.fold(x) if isinstance(gram, Repeated) else x
         if self._zero_is_optimal:  # No relative gap closes around an optimum of zero, unless the point is exact.
-            return self.point_of(np.zeros(len(beta)))
+            return self._point_of(np.zeros(len(beta)))
         if w is None or self.gram.factor is None:
-            return self.point_of(beta)
+            return self._point_of(beta)
         # A penalised bias is the weight of the last feature.
-        return {**self.point_of(beta, w[:-1]), "b": w[-1]} if self.bias == "penalized" else self.point_of(beta, w)
+        return {**self._point_of(beta, w[:-1]), "b": w[-1]} if self.bias == "penalized" else self._point_of(beta, w)
 
     @cached_property
     def _zero_is_optimal(self) -> bool:
@@ -180,7 +181,7 @@ class KernelRisk(DualMachine):
 
     def statements(self) -> Iterator[Statement]:
         """The primal in `w` and `b`, with f = L w + b. Then the same without the targets' offset, if they have one."""
-        coordinates = self.coordinates(self._risk.cost.max(), free_bias=self.bias == "free")
+        coordinates = self._coordinates(self._risk.cost.max(), free_bias=self.bias == "free")
         yield from map(partial(self._primal, next(coordinates)), dict.fromkeys([0.0, self._offset]))
         yield from (self._primal(scaled, self._offset) for scaled in coordinates)
 
@@ -228,3 +229,11 @@ class KernelRisk(DualMachine):
             lines.append(("", f"ℓ*(a) = {formula}  for {interval(start, 'a', end)}"))
         lines.append(("where", f"f(x) = Σ β_i k(x_i, x){b},  β_i = {beta},  U_i = {self.C:g} s_i"))
         return Formulation(lines)
+
+
+def _plus_one(gram: Gram) -> Gram:
+    """K + 1, whose constant feature carries a penalised bias."""
+    shared = gram.shared
+    if isinstance(shared.kernel, Precomputed):
+        return Gram.of(shared.kernel, gram.toarray() + 1, megabytes=shared.megabytes)
+    return Gram.of(shared.kernel + Polynomial(degree=0), shared.X[gram.index], megabytes=shared.megabytes)

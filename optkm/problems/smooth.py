@@ -73,13 +73,13 @@ class SmoothSVM(Machine):
         require_number("C", C, above=0)
         super().__init__(*weighted_samples(X, sample_weight, sparse=True))
         self.smoothing, self._name, self.k, self.C = losses.smoothing(smoothing), smoothing, float(k), float(C)
-        self.classes, self.y = self.two_classes(y)
+        self.classes, self.y = self._two_classes(y)
         self.kernel = None if kernel is None else as_kernel(kernel)
         self._root: Array | float = 1.0  # w over the form's variables
         if self.kernel is None:
             if basis is not None:
                 raise ValueError("basis chooses the points of a kernel form, so it needs a kernel")
-            design = Design.of(self.samples.table.X, self.of_kept(self.samples.index))
+            design = Design.of(self.samples.table.X, self._of_kept(self.samples.index))
         else:
             self.basis, self._gram = self._chosen(basis), self.samples.unjudged_gram(self.kernel)
             self.kernel = self._gram.shared.kernel
@@ -90,8 +90,8 @@ class SmoothSVM(Machine):
             else:
                 values = self._kernel_values()
             design = Design.of(values, np.arange(len(self.kept)))
-        cost = self.C * self.of_kept(self.sample_weight)
-        self._form = SmoothRisk(design, self.of_kept(self.y), cost, self.smoothing, self.k)
+        cost = self.C * self._of_kept(self.sample_weight)
+        self._form = SmoothRisk(design, self._of_kept(self.y), cost, self.smoothing, self.k)
 
     def _chosen(self, basis: Any) -> Index:
         if basis is None:

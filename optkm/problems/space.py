@@ -9,12 +9,11 @@ import numpy as np
 
 from optkm.arrays import Array, read_only, sample
 from optkm.inputs import memory_objection, require_choice, require_memory
-from optkm.kernels import RBF, Convexity, Polynomial, Precomputed
+from optkm.kernels import RBF, Convexity
 from optkm.kernels.definiteness import INDEFINITE, Clipped, judge
 from optkm.kernels.expansion import Expansion
 from optkm.kernels.factor import eigen_factor
 from optkm.kernels.given import as_kernel
-from optkm.kernels.gram import Gram
 from optkm.kernels.samples import weighted_samples
 
 if TYPE_CHECKING:
@@ -61,13 +60,6 @@ class KernelSpace:
     def expansion(self, beta: Array, b: float, coef: Array | None = None) -> Expansion:
         """The function with these coefficients, in terms of the kernel as it was given."""
         return Expansion.of(self._original, self._clipped.project(beta) if self._clipped else beta, b, coef)
-
-    def gram_plus_one(self) -> Gram:
-        """K + 1, whose constant feature carries a penalised bias."""
-        shared = self.gram.shared
-        if isinstance(shared.kernel, Precomputed):
-            return Gram.of(shared.kernel, self.gram.toarray() + 1, megabytes=shared.megabytes)
-        return Gram.of(shared.kernel + Polynomial(degree=0), shared.X[self.gram.index], megabytes=shared.megabytes)
 
     # For cvxpy.
 

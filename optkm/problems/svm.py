@@ -57,7 +57,7 @@ class SVMDual(DualMachine):
         require_number("C", C, above=0, most=math.inf)
         super().__init__(KernelSpace(X, kernel, sample_weight, indefinite))
         self.C, self.hard = float(C), math.isinf(C)
-        self.classes, self.y = self.two_classes(y)
+        self.classes, self.y = self._two_classes(y)
         self._y, self._cost = self.y[self.kept], self.C * self.sample_weight[self.kept]
         self._risk = Risk(_HINGE.pieces, self._y, self._y, self._cost)
         if self.hard and self.convexity == Convexity.UNKNOWN:
@@ -83,9 +83,9 @@ class SVMDual(DualMachine):
     # Judging a point.
 
     def complete(self, point: Any) -> dict[str, Any]:
-        point = self.given(point, "b")
+        point = self._checked(point, "b")
         if "b" not in point:
-            f = self.values(self._y * point["alpha"][self.kept], point)
+            f = self._values(self._y * point["alpha"][self.kept], point)
             point["b"] = self._centre(f) if self.hard else self._risk.best_bias(f)
         return point
 
@@ -148,7 +148,7 @@ class SVMDual(DualMachine):
             least = (self._y * (f + b) - 4 * (errors + EPSILON * abs(b))).min()
             if least > (0 if self.hard else 0.99):
                 beta, coef = beta / least, None if coef is None else coef / least
-        return self.point_of(abs(beta), coef)
+        return self._point_of(abs(beta), coef)
 
     def repair(self, alpha: Array, coef: Array | None = None) -> Point:
         beta = self._form.feasible(self._embed(self._y * alpha[self.kept]))
@@ -167,7 +167,7 @@ class SVMDual(DualMachine):
         return (self._primal(Coordinates(self.space.L)) if form == "primal" else self._dual(self.space.L)).problem
 
     def statements(self) -> Iterator[Statement]:
-        primals = map(self._primal, self.coordinates(0.0 if self.hard else self._cost.max(), free_bias=True))
+        primals = map(self._primal, self._coordinates(0.0 if self.hard else self._cost.max(), free_bias=True))
         yield next(primals)
         yield overlap_statement(self.lower()) if self.hard else self._dual(self.space.L)
         yield from primals

@@ -30,7 +30,7 @@ _STEPS = 4  # for each variable. A QP that needs more is better served by shrink
 _ROUNDS = 3
 
 
-class Segment(NamedTuple):
+class Side(NamedTuple):
     """Points that several QPs have, in this order, from their variables `first` on."""
 
     points: Index
@@ -44,7 +44,7 @@ def lockstep_pays(shared: Shared, sizes: Sequence[int]) -> bool:
     return bool(small) and supplied and suits_float32(shared.diagonal.max())
 
 
-def solve_in_lockstep(shared: Shared, batch: Batch, segments: Sequence[Segment], tol: float) -> Answers:
+def solve_in_lockstep(shared: Shared, batch: Batch, sides: Sequence[Side], tol: float) -> Answers:
     """Solve each QP, or give up on it."""
     out, lengths = Answers.blank(batch), np.sqrt(abs(shared.diagonal))[batch.rows]
     steps, sizes, room = np.zeros(len(out.levels)), np.diff(batch.start), Room()
@@ -64,7 +64,7 @@ def solve_in_lockstep(shared: Shared, batch: Batch, segments: Sequence[Segment],
     numbers, aim, value = np.arange(len(sizes)), np.full(len(sizes), 0.8 * tol), out.outcome.value
     _restore_each(batch, out.x)
     for turn in range(_ROUNDS + 1):
-        _multiply(shared, batch, segments, numbers, out)
+        _multiply(shared, batch, sides, numbers, out)
         _assess_each(batch, numbers, lengths, tol, out)
         if not len(numbers := numbers[out.outcome.excess[numbers] > 1]) or turn == _ROUNDS:
             break
@@ -75,19 +75,19 @@ def solve_in_lockstep(shared: Shared, batch: Batch, segments: Sequence[Segment],
     return out
 
 
-def _multiply(shared: Shared, batch: Batch, segments: Sequence[Segment], numbers: Index, out: Answers) -> None:
+def _multiply(shared: Shared, batch: Batch, sides: Sequence[Side], numbers: Index, out: Answers) -> None:
     """Set f = K x for these QPs."""
     if not len(used := support(out.x)):
         return
     every = Weights.of_entries(used.searchsorted(batch.start), batch.rows[used], out.x[used])
 
-    def multiply(segment: Segment) -> None:
-        owners = batch.start.searchsorted(segment.first, side="right") - 1
+    def multiply(side: Side) -> None:
+        owners = batch.start.searchsorted(side.first, side="right") - 1
         if (wanted := np.isin(owners, numbers)).any():
-            places = segment.first[wanted, None] + np.arange(len(segment.points))
-            out.f[places] = Gram(shared, segment.points).product(*every.take(owners[wanted]).compact())
+            places = side.first[wanted, None] + np.arange(len(side.points))
+            out.f[places] = Gram(shared, side.points).product(*every.take(owners[wanted]).compact())
 
-    parallel_map_in_turns(multiply, segments)
+    parallel_map_in_turns(multiply, sides)
 
 
 @entry

@@ -1,7 +1,7 @@
 """Newton's method on the weights of a mixture, over warm-started solves of its QPs.
 
-J(η), the negated sum of the QPs' minima, is convex. Its gradient is -½q, with q_s = Σ xᵀK_s x, and its Hessian follows
-from how the free variables respond to η. Steps are damped as by Levenberg and Marquardt.
+J(ω), the negated sum of the QPs' minima, is convex. Its gradient is -½q, with q_s = Σ xᵀK_s x, and its Hessian follows
+from how the free variables respond to ω. Steps are damped as by Levenberg and Marquardt.
 
 Where the QPs have many solutions, J has kinks, and only some of those solutions close the gap. So once progress stalls,
 a proximal term around the last x makes J smooth, and its centre moves whenever the smooth problem is nearly solved.

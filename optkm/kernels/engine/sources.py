@@ -152,11 +152,10 @@ class Tiled(Source):
         pack_rows(self.layout, read_only(self.X), rows, packed := empty_rows(self.layout, len(rows), dtype))
         product = np.zeros((len(self.program.outputs) * weights.outputs, count * width))
 
+        given = self.program, self.layout, packed, panels
+
         def run(begin: int, end: int) -> None:
-            registers = self._registers(dtype)
-            tiles.sweep(
-                self.program, self.layout, packed, panels, begin, end, registers, block, symmetric, weights, product
-            )
+            tiles.sweep(*given, begin, end, self._registers(dtype), block, symmetric, weights, product)
 
         work = len(rows) * panels.size * self.cost * dtype.itemsize / 8
         parallel_range(run, count, work / 2 if symmetric else work)

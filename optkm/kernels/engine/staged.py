@@ -109,16 +109,17 @@ class Staged(Source):
         jobs = list(product(range(groups := min(groups, len(parts))), columns.strips))
 
         def run(begin: int, end: int) -> None:
-            memory, taken = None, (None, list[Any]())
+            memory, last, taken = None, None, list[Any]()
             for group, (strip, prepared) in jobs[begin:end]:
                 for some in parts[group::groups]:
-                    if not (symmetric and some.start >= strip.stop):
-                        stop_if_abandoned()
-                        if taken[0] is not some:
-                            taken = some, [each.take(rows[some]) for each in points]  # type: ignore[assignment]
-                        shape = some.stop - some.start, strip.stop - strip.start
-                        values, memory = self._block(taken[1], prepared, shape, columns.dtype, memory)
-                        use(group, some, strip, values)
+                    if symmetric and some.start >= strip.stop:
+                        continue
+                    stop_if_abandoned()
+                    if some is not last:
+                        last, taken = some, [each.take(rows[some]) for each in points]
+                    shape = some.stop - some.start, strip.stop - strip.start
+                    values, memory = self._block(taken, prepared, shape, columns.dtype, memory)
+                    use(group, some, strip, values)
 
         with single_blas, np.errstate(all="ignore"):
             parallel_range(run, len(jobs), len(rows) * max(columns.size, 8) * self.cost)
