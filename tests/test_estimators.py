@@ -8,11 +8,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import optkm
-from optkm.kernels import RBF, Kernel
+from optkm.kernels import RBF, DistanceKernel, Kernel
 from optkm.losses import Loss, Pinball, Quantile
 from optkm.problems import KernelRisk, MinimumError
 
@@ -157,3 +159,57 @@ def test_features_changed_inside_formulate_are_refused(wine):
 
     with pytest.raises(ValueError, match="Pipeline"):
         Rescaling().fit(*wine)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        optkm.SVC(max_iter=1),
+        optkm.SVR(max_iter=1),
+        optkm.KernelPCA(2, kernel="rbf", max_iter=1, tol=1e-12),
+        optkm.MultiKernelSVC(weights="margin", weights_params={"max_iter": 1}),
+        make_pipeline(optkm.SVC(max_iter=1)),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_warning_points_at_the_call_of_fit(model, cancer):
+    with pytest.warns(ConvergenceWarning) as caught:
+        model.fit(*cancer)
+    assert {warning.filename for warning in caught} == {__file__}
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [(optkm.SVC, "shrinking"), (optkm.SVR, "warm_start"), (optkm.KernelPCA, "remove_zero_eig")]
+)
+def test_a_flag_must_be_a_truth_value(kind, name, wine):
+    kind(**{name: np.False_}).fit(*wine)
+    with pytest.raises(ValueError, match=f"{name} must be True or False, not 'no'"):
+        kind(**{name: "no"}).fit(*wine)
+
+
+def test_a_part_that_lacks_the_dataclass_decorator_is_refused(wine):
+    class Tilted(Loss):
+        tau: float = 0.3
+
+        def definition(self):
+            return [0], [(0, -self.tau), (0, 1)]
+
+    class Cauchy(DistanceKernel):
+        q: float = 2.0  # This only sets what the base has.
+
+        def profile(self, distance):
+            return 1 / (1 + distance / getattr(self, "length", 1.0))
+
+    class Stretched(Cauchy):
+        length: float = 2.0
+
+    with pytest.raises(TypeError, match=r"Tilted.tau is not a parameter.*@dataclass\(frozen=True\)"):
+        Tilted()
+    with pytest.raises(TypeError, match=r"Stretched\.length is not a parameter"):
+        optkm.SVC(kernel=Stretched()).fit(*wine)
+    assert optkm.SVC(kernel=Cauchy()).fit(*wine).solution_.status == "optimal"
+
+
+def test_a_margin_loss_in_a_regressor_suggests_the_residual(wine):
+    with pytest.raises(ValueError, match=r'two classes.*on="residual"'):
+        LossRegressor(loss=Pinball(0.3)).fit(wine[0], wine[0][:, 0])

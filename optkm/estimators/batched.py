@@ -11,15 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optkm.arrays import Array, Index, support
-from optkm.estimators.base import Estimator, Task, Together
+from optkm.estimators.base import Estimator
 from optkm.estimators.multiclass import BinaryTasks
+from optkm.estimators.solving import Together
+from optkm.estimators.task import Task
 from optkm.kernels import Convexity
 from optkm.kernels.engine.weights import Weights
 from optkm.problems import Certificate
 from optkm.solvers import Progress, Solution
 from optkm.solvers.batch import Answers, Batch, batch_pays, solve_batch
 from optkm.solvers.box import Box
-from optkm.solvers.lockstep import Segment, lockstep_pays, solve_in_lockstep
+from optkm.solvers.lockstep import Side, lockstep_pays, solve_in_lockstep
 from optkm.solvers.solve import success
 
 
@@ -51,22 +53,20 @@ class _Solutions(Sequence[Solution]):
     def __getitem__(self, k: Any) -> Any:
         vector, numbers, bounds, *_ = self.reading
         objective, lower, upper, roundoff = (float(values[k]) for values in (*bounds, self.roundoff))
-        certificate, steps = (
-            Certificate(objective, lower, upper, roundoff, convexity=self.convexity),
-            int(self.steps[k]),
-        )
+        certificate = Certificate(objective, lower, upper, roundoff, convexity=self.convexity)
         point = {self.variable: vector[self.start[k] : self.start[k + 1]]}
         point |= {name: values[k].item() for name, values in numbers.items()}
         status, message = success(certificate.gap, self.convexity)
+        steps = int(self.steps[k])
         history = (Progress(steps, self.seconds, certificate.gap, True),)
         return Solution(point, certificate, status, message, "native", steps, self.seconds, history)
 
 
-def _segments(pairs: Any, start: Index) -> list[Segment]:
+def _sides(pairs: Any, start: Index) -> list[Side]:
     """Each class, and where it lies in the pairs that have it."""
     sides, counts = np.array(pairs.sides), np.array([len(members) for members in pairs.members])
     first = np.column_stack([start[:-1], start[:-1] + counts[sides[:, 0]]])
-    return [Segment(members, first[sides == number]) for number, members in enumerate(pairs.members)]
+    return [Side(members, first[sides == number]) for number, members in enumerate(pairs.members)]
 
 
 class Batched(Estimator):
@@ -96,14 +96,18 @@ class Batched(Estimator):
         if stored:
             answers = solve_batch(shared, batch, self.tol)
         else:
-            answers = solve_in_lockstep(shared, batch, _segments(tasks, start), self.tol)
+            answers = solve_in_lockstep(shared, batch, _sides(tasks, start), self.tol)
         if not np.isfinite(answers.x).all():
             return None
-        beta, outcome = answers.x.reshape(copies, -1).sum(axis=0), answers.outcome
+        return self._gathered(first, data.X.index, start, answers, (perf_counter() - began) / len(tasks))
+
+    def _gathered(self, first: Any, rows: Index, start: Index, answers: Answers, seconds: float) -> Together:
+        """The answers as the tasks' solutions and functions. `rows` are the tasks' samples, end to end."""
+        beta, outcome = answers.x.reshape(self._copies, -1).sum(axis=0), answers.outcome
         reading, steps, used = self._reading(first, beta, answers), outcome.steps.astype(int), support(beta)
-        weights, scale = Weights.of_entries(used.searchsorted(start), data.X.index[used], beta[used]), reading.scale
-        if scale is not None:
-            weights.value[:] /= scale[weights.output]
-        bias, seconds = reading.bias if scale is None else reading.bias / scale, (perf_counter() - began) / len(tasks)
+        weights, bias = Weights.of_entries(used.searchsorted(start), rows[used], beta[used]), np.array(reading.bias)
+        if reading.scale is not None:
+            weights.value[:] /= reading.scale[weights.output]
+            bias /= reading.scale
         solutions = _Solutions(first.variable, start, reading, outcome.roundoff, steps, first.convexity, seconds)
-        return Together(solutions, steps, shared, weights, np.array(bias), support(~(outcome.excess <= 1)))
+        return Together(solutions, steps, first.gram.shared, weights, bias, support(~(outcome.excess <= 1)))
