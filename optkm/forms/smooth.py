@@ -99,6 +99,11 @@ class SmoothRisk:
         `excess` is the duality gap to the dual point `slope`. Where the risk is stiff, no u in float64 makes it small.
         The slopes after a Newton step are then a better dual point, although u itself cannot take that step.
         """
+        if not here.noise:  # No sample pays, but rounding in its residual may be the only reason.
+            ones = np.ones(len(self.y))
+            error = 8 * EPSILON * (self.design.add_rows(ones, 0 * here.u) * dot(here.u, here.u)) ** 0.5
+            hidden = self.smoothing.squared(here.residual + error, self.k, self.cost, ones, ones.copy())
+            return here.excess, here.roundoff + hidden
         if not here.is_stiff:
             return here.excess, here.roundoff
         slope, bend = np.empty((2, len(self.y)))  # A residual that is zero but for rounding may need a slope too.

@@ -295,9 +295,16 @@ class KernelFeatures(Features):
         if not kappa:
             return float(is_faint(gram))
         share = _share((2 * EPSILON if rank == self.size else 1e-2 * _NOISE) * gram.diagonal.max(), kappa, self.ridge)
-        if share > 1e-9 and is_narrow(gram) and rank >= np.count_nonzero(np.ptp(dense_features(gram), axis=0)):
-            return min(share, 1e-8 * (1 + 1 / kappa))  # No feature is left out, and each has kept half its digits.
-        return 0.0 if share > 1e-9 and shows_every_direction(gram) else share
+        if share <= 1e-9:
+            return share
+        if shows_every_direction(gram):
+            return 0.0
+        if 0 < gram.shared.width <= rank + 1 and gram.factor is not None:
+            # If only a constant feature is left out, the features' conditioning says how many digits the rest have.
+            F = (F := dense_features(gram))[:, np.ptp(F, axis=0) > 0]
+            if rank == F.shape[1] and (least := np.linalg.norm(F - F.mean(axis=0), -2) ** 2 / len(F)):
+                return min(share, float(EPSILON * gram.diagonal.max() / least * (1 + 1 / kappa)))
+        return share
 
     def values(self, w: Array) -> tuple[Array, float, float]:
         values = self.space.gram @ w

@@ -22,6 +22,7 @@ from optkm.problems.empirical import Risk
 from optkm.problems.formulation import Formulation
 from optkm.problems.machine import DualMachine
 from optkm.problems.overlap import cancels, overlap_statement
+from optkm.problems.resolution import PLAIN
 from optkm.problems.space import KernelSpace
 
 if TYPE_CHECKING:
@@ -158,6 +159,11 @@ class NuSVMDual(_NuMachine):
             raise ValueError(f"at nu={self.nu:g} the classes overlap so much that the margin is zero; raise nu")
         scale = abs(rho) or 1.0  # Short of the optimum, ρ may be negative.
         return beta / scale, point["b"] / scale
+
+    def remarks(self, point: Point) -> str:
+        if abs(point["rho"]) > PLAIN * self._total * self.gram.diagonal.max():
+            return ""
+        return "The margin is next to zero beside the kernel's values; raise nu or gamma, or centre the features."
 
     def feature_weights(self, point: Point) -> Array | None:
         return point["coef"] / (abs(point["rho"]) or 1.0) if "coef" in point else None

@@ -22,9 +22,7 @@ from optkm.problems.resolution import (
 def cancels(form: BoxQP, beta: Array) -> bool:
     """Whether w = Σ β_i φ(x_i) is zero, and not merely too small for float64 to see."""
     gram = form.gram
-    return _is_rounding(gram, beta) and (
-        _clashes(form) or _cancels_plainly(gram, beta, balanced=not form.totals.sum())
-    )
+    return _is_rounding(gram, beta) and (_clashes(form) or _cancels_plainly(gram, beta, balanced=not form.totals.sum()))
 
 
 def balances(gram: Gram, beta: Array) -> bool:

@@ -173,33 +173,36 @@ class KernelRisk(DualMachine):
     # The cvxpy route.
 
     def in_cvxpy(
-        self, values: cp.Expression, offset: float = 0.0, cap: float = np.inf
+        self, values: cp.Expression, offset: float = 0.0, cap: float = np.inf, unit: float = 1.0
     ) -> tuple[Any, cp.Constraint, list[cp.Constraint]]:
         """For f = values + b: all of the primal but ½‖w‖², the constraint whose multipliers are β, and the others."""
         import cvxpy as cp
 
         pieces, y, sign, cost = self._risk
         b = 0.0 if self.bias == "none" else cp.Variable(name="b")
-        risk, r, limits = total_in_cvxpy(pieces, np.minimum(cost, cap))
+        risk, r, limits = total_in_cvxpy(pieces, np.minimum(cost, cap), unit)
         penalty = cp.square(b) / 2 if self.bias == "penalized" else 0
         return risk + penalty, y - offset - (values + b) == cp.multiply(sign, r), limits
 
     def statements(self) -> Iterator[Statement]:
         """The primal in `w` and `b`, with f = L w + b. Then the same without the targets' offset, if they have one."""
         coordinates = self._coordinates(self._risk.cost.max(), free_bias=self.bias == "free")
-        yield from map(partial(self._primal, next(coordinates)), dict.fromkeys([0.0, self._offset]))
+        first, spread = next(coordinates), float(abs(self._risk.y - self._offset).mean())
+        if spread > 1e4:  # Backends cannot take residuals that are so much larger than their other variables.
+            yield self._primal(first, self._offset, spread)
+        yield from map(partial(self._primal, first), dict.fromkeys([0.0, self._offset]))
         yield from (self._primal(scaled, self._offset) for scaled in coordinates)
 
     def to_cvxpy(self) -> cp.Problem:
         """The primal in `w` and `b`, with f = L w + b for the L of `space`."""
         return self._primal(Coordinates(self.space.L), 0.0).problem
 
-    def _primal(self, coordinates: Coordinates, offset: float) -> Statement:
+    def _primal(self, coordinates: Coordinates, offset: float, unit: float = 1.0) -> Statement:
         import cvxpy as cp
 
         scale = min(float(self._risk.cost.mean()), (coordinates.unit or 1.0) ** -2)
         values, w, coef_of = coordinates.variables(scale**0.5)
-        risk, fit, limits = self.in_cvxpy(values, offset, coordinates.cap)
+        risk, fit, limits = self.in_cvxpy(values, offset, coordinates.cap, unit)
         problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + risk), [fit, *limits])
 
         def read(dual: Callable[[cp.Constraint], Array]) -> Point:
@@ -207,7 +210,7 @@ class KernelRisk(DualMachine):
                 coef = np.append(coef, problem.var_dict["b"].value)
             return self.repair(self.spread(dual(fit)), coef)
 
-        return Statement(problem, read, scale)
+        return Statement(problem, read, scale * unit)
 
     # Display.
 
