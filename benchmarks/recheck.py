@@ -120,7 +120,8 @@ def total_loss(y, cost, f, loss="hinge"):
 
 def risk(space, y, cost, beta, b, coef, loss="hinge", bias="free"):
     (f, norm), penalized = space.function(beta.astype(LONG), coef), bias == "penalized"
-    upper = (norm + penalized * b * b) / 2 + total_loss(y, cost, f + b, loss)
+    level = LONG(0 if loss in ON_MARGIN else b)  # Targets near 1e9 would leave too few digits for f.
+    upper = (norm + penalized * b * b) / 2 + total_loss(y - level, cost, f + (b - level), loss)
     beta, gain = dual_gain(y, cost, beta, loss, bias == "free")
     return Bracket(gain - (space.norm(beta, bias == "free") + penalized * beta.sum() ** 2) / 2, upper, f + b)
 
@@ -236,7 +237,7 @@ def standardised(X, weight):
 
 def minimax(Z, y, weight, penalty, w, lasso=0):
     """σ₊ + σ₋ + Σ lasso_j |w_j| with wᵀRw = wᵀ penalty w. The rival reweights least squares, starting from w."""
-    Z, w = Z - Z[weight.argmax()], w.astype(LONG)
+    Z, w, noise = Z - Z[weight.argmax()], w.astype(LONG), 1e-18 * abs(Z).max(axis=0)
     shares = [weight * (y == side) / weight[y == side].astype(LONG).sum() for side in (-1, 1)]
     delta, spreads = (shares[1] - shares[0]) @ Z, [np.sqrt(share)[:, None] * (Z - share @ Z) for share in shares]
     if not delta @ w > 0:
@@ -253,15 +254,16 @@ def minimax(Z, y, weight, penalty, w, lasso=0):
     def value(w):
         return (sigmas(w).sum() + (lasso * abs(w)).sum()) / (delta @ w) if delta @ w > 0 else np.inf
 
-    best = rival = w / (delta @ w)
+    best, rival = value(w), w / (delta @ w)
     for _ in range(8):
         B = [np.r_[spread, root] / np.sqrt(sigma + 1e-9) for spread, sigma in zip(spreads, sigmas(rival), strict=True)]
         B = np.vstack([*B, np.diag(lasso / np.sqrt(lasso * abs(rival) + 1e-9)), delta])
         rival = least_squares(B, np.eye(len(B))[-1])  # The last row only sets the scale.
         if not delta @ rival > 0:
             break
-        best = min(best, rival := rival / (delta @ rival), key=value)
-    return Bracket(value(best), value(w))
+        rival = rival / (delta @ rival)
+        best = min(best, value(rival) + noise @ abs(rival))  # A huge rival could otherwise fit the rounding of Z.
+    return Bracket(best, value(w))
 
 
 # Criteria and components.

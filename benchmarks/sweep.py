@@ -267,7 +267,13 @@ def mpm(case):
 def kernel_mpm(case):
     (kernel, space), ridge = case.kernel(), _ridge(case)
     problem = problems.MPM(case.X, case.y, kernel, ridge, case.weight)
-    return problem, lambda s: recheck.minimax(space.K, case.y, case.weight, ridge * space.K, s.w)
+
+    def check(s):
+        if s.status == "vacuous" and not ridge and space.F is None and not recheck.hulls_meet(space, case.X, case.y, 0):
+            return recheck.Bracket(0, 0)  # A strictly definite kernel can fit the labels exactly.
+        return recheck.minimax(space.K, case.y, case.weight, ridge * space.K, s.w)
+
+    return problem, check
 
 
 def qsmpm(case):

@@ -24,7 +24,7 @@ class SVR(Batched, LibsvmStyle, Regressor):
     _copies = 2
 
     def formulate(self, data: Task) -> KernelRisk:
-        if self.C == math.inf:
+        if math.inf == self.C:
             return HardTube(data.X, data.y, self.epsilon, self.kernel_, data.weight, self.indefinite)
         loss = EpsilonInsensitive(self.epsilon)
         return KernelRisk(data.X, data.y, loss, self.kernel_, self.C, data.weight, indefinite=self.indefinite)

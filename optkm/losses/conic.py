@@ -19,7 +19,7 @@ def total_in_cvxpy(
     """Σ cost_i ℓ(r_i), the expression r, and the constraints under which minimising the first is exact.
 
     r is the knot nearest to zero plus a step along each piece, away from that knot. The loss is convex, so a piece
-    costs more than those before it, and a minimiser uses them in order. `unit` is the size of a step along an outer piece.
+    costs more than those before it, and a minimiser uses them in order. Unbounded linear steps are in this `unit`.
     """
     import cvxpy as cp
 

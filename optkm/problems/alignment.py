@@ -40,7 +40,7 @@ class Alignment(Mixing):
         lengths = np.where(lengths > 0, lengths, np.inf)
         self._cosines, self._unit = products / lengths / lengths[:, None], lengths[-1] / lengths[:-1]
         self._M, self._a, self._size = self._cosines[:-1, :-1], self._cosines[-1, :-1], lengths[-1] ** 2
-        self._noise = 1e-14 + 2 * noise[:-1] / lengths[:-1]
+        self._noise = 1e-14 + 2 * (noise[:-1] / lengths[:-1] + noise[-1] / lengths[-1])
         self._aligned = self._a.max() > 1e-12
 
     def __repr__(self) -> str:

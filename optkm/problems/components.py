@@ -21,7 +21,7 @@ from optkm.kernels.samples import weighted_samples
 from optkm.problems.base import Lowering, Point, Problem, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
 from optkm.problems.formulation import Formulation
-from optkm.problems.resolution import recentred
+from optkm.problems.resolution import is_faint, recentred
 from optkm.problems.space import KernelSpace
 
 _ALWAYS_DENSE, _SOON_DENSE, _LARGEST_DENSE = 500, 1500, 5000  # samples for a dense test: at once, soon, and at last
@@ -89,9 +89,13 @@ class PrincipalComponents(Problem):
             raised = np.block([[T, R.T], [R, ceiling * np.eye(len(T))]])
         upper = float(np.linalg.eigvalsh(raised if len(T) < len(V) else T)[-r:].sum())
         roundoff = math.sqrt(r) * self._noise + len(T) * infeasibility * abs(value)
-        if max(abs(value), abs(upper)) <= roundoff and np.ptp(self.gram.rows(np.zeros(1, np.intp))) <= self._noise:
-            return Certificate(0.0, 0.0, 0.0)  # All points are the same.
+        if max(abs(value), abs(upper)) <= roundoff and self._is_one_point():
+            return Certificate(0.0, 0.0, 0.0)
         return Certificate(value, value, upper, roundoff, infeasibility, evidence)
+
+    def _is_one_point(self) -> bool:
+        """Whether all points are the same, and not merely too close for K to tell apart."""
+        return np.ptp(self.gram.rows(np.zeros(1, np.intp))) <= self._noise and not is_faint(self.gram)
 
     @cached_property
     def _moments(self) -> tuple[float, Array]:

@@ -102,8 +102,9 @@ def _sums(
     """The risk, its part of the dual, their roundoff; how far β is outside its box; Σ|β|, Σβ and the largest |r|."""
     pieces, y, sign, cost = risk
     loss = dual = roundoff = magnitude = outside = size = total = spread = 0.0
+    target = y - b  # In one expression, the compiler may add f to a huge b first, and lose its digits.
     for t in range(len(f)):
-        r, error = sign[t] * (y[t] - b - f[t]), errors[t]
+        r, error = sign[t] * (target[t] - f[t]), errors[t]
         given = sign[t] * beta[t] / cost[t]
         a = min(max(given, low), high)
         touch = touching_point(pieces, a)
@@ -112,7 +113,7 @@ def _sums(
         loss, dual = loss + part, dual + gain
         magnitude += abs(gain) + abs(part) + abs(beta[t] * (y[t] - level))
         magnitude += cost[t] * abs(pieces.constant[piece_at(pieces, r)])
-        error += EPSILON * abs(y[t] - b)
+        error += EPSILON * abs(target[t])
         left = slope_at(pieces, piece_at(pieces, r - error), r - error)
         right = slope_at(pieces, piece_at(pieces, r + error), r + error)
         roundoff += cost[t] * error * max(abs(left), abs(right))

@@ -28,6 +28,7 @@ from optkm.problems.space import KernelSpace
 from optkm.scaling import Scaling
 
 _NOISE = 1e-12  # the share of a feature's variance that may be rounding alone
+_PIVOT = 1e-14  # the share of a point's squared length that a factor may leave out
 _EQUAL = 1e-10  # standard deviations between two means that differ by rounding alone
 _BYTES = 56  # for each entry of a covariance matrix: two of them, their sum's factor, and a diagonalisation
 
@@ -139,6 +140,10 @@ class Features(ABC):
     def doubt(self, kappa: float, rank: int) -> float:
         """The share by which the best κ of moments of this rank may be off, because rounding hides directions."""
 
+    def rounding(self, w: Array, kappa: float) -> float:
+        """The share by which cancellation in `values` may have moved the κ of a w with wᵀδ = 1."""
+        return 0.0
+
     @abstractmethod
     def values(self, w: Array) -> tuple[Array, float, float]:
         """The function at the kept samples, less a constant; that constant; and the ridge's term wᵀRw."""
@@ -179,7 +184,9 @@ class Terms(Features):
         if not np.isfinite(square).all():
             raise ValueError("the features' variances overflow; scale the features")
         variance = square - self._centre**2
-        self.variance = np.where(variance > _NOISE * square, variance, 0.0)
+        # The rounding of a far centre would make the square of a two-valued feature vary.
+        shift = 4 * EPSILON * abs(self.scaling.centre * self.scaling.factor).max() if degree == 2 else 0.0
+        self.variance = np.where(variance > (_NOISE + shift**2) * square, variance, 0.0)
         self.ridge = (self._automatic(d, total) if isinstance(ridge, str) else ridge) * self.variance + error
 
     @property
@@ -207,7 +214,7 @@ class Terms(Features):
 
         if len(terms) > len(self._rows):
             points, centre = self._columns(slice(None)), self._centre[terms] * scale
-            factor = pivoted_factor(lift.gram(points, centre), 1e-2 * _NOISE)
+            factor = pivoted_factor(lift.gram(points, centre), _PIVOT)
 
             def from_samples(beta: Array) -> Array:
                 return expand(lift.totals(points, beta)[0] - beta.sum() * centre)
@@ -219,7 +226,7 @@ class Terms(Features):
         return moments.ridged(ridged).independent(ridged)
 
     def doubt(self, kappa: float, rank: int) -> float:
-        """Outliers can so dominate the variances that terms which differ plainly on the other samples seem dependent."""
+        """Outliers can so dominate the variances that terms seem dependent which differ on the other samples."""
         if rank >= min(self.size, len(self._rows) - 1) or not kappa or not len(terms := self.varying):
             return 0.0
         share = _share(_NOISE, kappa, (self.ridge[terms] / self.variance[terms]).min())
@@ -284,9 +291,14 @@ class KernelFeatures(Features):
     def order(self) -> int:
         return self.space.gram.shared.width if is_narrow(self.space.gram) else self.size
 
+    @property
+    def _by_features(self) -> bool:
+        """Whether to factor the kernel's features, which keeps twice the digits that K does."""
+        return self.space.gram.factor is not None and 0 < self.space.gram.shared.width < self.size
+
     def moments(self) -> Moments:
-        gram, tolerance = self.space.gram, 1e-2 * _NOISE
-        factor = pivoted_features(gram, tolerance) if is_narrow(gram) else pivoted_factor(gram.toarray(), tolerance)
+        gram = self.space.gram
+        factor = pivoted_features(gram, _PIVOT) if self._by_features else pivoted_factor(gram.toarray(), _PIVOT)
         return self.classes.in_span(*factor, lambda w: w).ridged(self.ridge).independent(self.ridge)
 
     def doubt(self, kappa: float, rank: int) -> float:
@@ -294,17 +306,26 @@ class KernelFeatures(Features):
         gram = self.space.gram
         if not kappa:
             return float(is_faint(gram))
-        share = _share((2 * EPSILON if rank == self.size else 1e-2 * _NOISE) * gram.diagonal.max(), kappa, self.ridge)
+        share = _share((2 * EPSILON if rank == self.size else _PIVOT) * gram.diagonal.max(), kappa, self.ridge)
         if share <= 1e-9:
             return share
         if shows_every_direction(gram):
             return 0.0
-        if 0 < gram.shared.width <= rank + 1 and gram.factor is not None:
-            # If only a constant feature is left out, the features' conditioning says how many digits the rest have.
-            F = (F := dense_features(gram))[:, np.ptp(F, axis=0) > 0]
-            if rank == F.shape[1] and (least := np.linalg.norm(F - F.mean(axis=0), -2) ** 2 / len(F)):
-                return min(share, float(EPSILON * gram.diagonal.max() / least * (1 + 1 / kappa)))
+        if self._by_features and rank == np.count_nonzero(np.ptp(dense_features(gram), axis=0)):
+            # Only constants are left out, and the features were not squared, so the faintest says what digits are left.
+            factor = pivoted_features(gram, _PIVOT)[0]
+            faintest = np.linalg.svdvals(factor - factor.mean(axis=0))[rank - 1] / len(factor) ** 0.5
+            return min(share, float(8 * EPSILON * gram.lengths.max() / (faintest + 1e-300) * (1 + 1 / kappa)))
         return share
+
+    def rounding(self, w: Array, kappa: float) -> float:
+        gram = self.space.gram
+        if (error := gram.rounding(w) * gram.lengths.max() / 4) > 0.25:
+            return math.inf
+        penalty = self.ridge * error * float(np.linalg.norm(w))
+        if self.ridge < _NOISE * gram.diagonal.max():  # `independent` drops coordinates that would shorten w.
+            penalty += self.values(w)[2]
+        return float(2 * error * (1 + kappa) + 4 * kappa**2 * penalty)
 
     def values(self, w: Array) -> tuple[Array, float, float]:
         values = self.space.gram @ w

@@ -141,7 +141,8 @@ class MPM(Machine):
             return Certificate(math.inf, -math.inf, math.inf, infeasibility=1.0, convexity=convexity)
         value, limit = goal.objective(float(goal.score(kappas, self.mean_error))), goal.objective(contact.ceiling)
         ends = (limit, value) if goal == Balanced() else (value, limit)
-        roundoff = (contact.error + 16 * EPSILON) * value + (self._doubt and self._doubt * max(ends))
+        error = contact.error + 16 * EPSILON + self.features.rounding(point["w"], float(kappas.min()))
+        roundoff = error * value + (self._doubt and self._doubt * max(ends))
         return Certificate(value, *ends, roundoff, convexity=convexity)
 
     @property

@@ -35,9 +35,10 @@ class InnerProducts(NamedTuple):
         products = np.tril(products) + np.tril(products, -1).T
         noise = EPSILON * total * np.sqrt(np.append((rows**2).mean(axis=(1, 2)), 0))
         if centred:
-            grand, floor = np.einsum("si,i->s", sums, weight), 1e-14 * products.diagonal() + (8 * noise) ** 2
+            grand, before = np.einsum("si,i->s", sums, weight), products.diagonal().copy()
             products += np.outer(grand, grand) / total**2 - 2 * np.einsum("si,ti->st", sums * weight, sums) / total
-            products *= np.outer(varies := products.diagonal() > floor, varies)
+            products *= np.outer(varies := products.diagonal() > 1e-14 * before + (8 * noise) ** 2, varies)
+            noise += 4 * EPSILON * before / np.sqrt(np.where(varies, products.diagonal(), np.inf))  # It has cancelled.
         return cls(products, noise)
 
     def cosines(self) -> Array:
