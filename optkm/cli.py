@@ -12,8 +12,8 @@ from typing import Any
 from optkm.builtin import builtin_problems
 from optkm.problems import Problem
 from optkm.solvers import Solver, cross_check
+from optkm.solvers.driver import ALGORITHMS
 from optkm.solvers.generic import installed
-from optkm.solvers.solve import ALGORITHMS
 
 
 def declared(path: Path, kind: Any) -> dict[str, Any]:

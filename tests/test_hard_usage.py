@@ -213,6 +213,7 @@ def test_an_install_with_no_writable_cache_works(root, tmp_path):
     (blocked := tmp_path / "blocked").touch()
     names = "HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"
     environment = os.environ | dict.fromkeys(names, str(blocked)) | {"PYTHONPATH": str(tmp_path)}
+    environment["NUMBA_OPT"] = "0"  # All is compiled afresh, and optimising it would take most of the time.
     code = "import optkm; print(optkm.__file__, optkm.SmoothSVC().fit([[0], [1]], [0, 1]).predict([[9]]))"
     done = subprocess.run([sys.executable, "-c", code], env=environment, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == f"{tmp_path / 'optkm' / '__init__.py'} [1]\n", done.stderr

@@ -25,7 +25,7 @@ from optkm.kernels.samples import Samples
 from optkm.problems import Machine, Problem
 from optkm.resources import using
 from optkm.solvers import Solution, Solver
-from optkm.solvers.solve import as_solver
+from optkm.solvers.driver import as_solver
 
 
 class Estimator(Fields, ABC):

@@ -21,8 +21,8 @@ from optkm.problems import Certificate
 from optkm.solvers import Progress, Solution
 from optkm.solvers.batch import Answers, Batch, batch_pays, solve_batch
 from optkm.solvers.box import Box
+from optkm.solvers.driver import success
 from optkm.solvers.lockstep import Side, lockstep_pays, solve_in_lockstep
-from optkm.solvers.solve import success
 
 
 class Reading(NamedTuple):

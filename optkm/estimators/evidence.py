@@ -15,7 +15,7 @@ class Solutions(tuple[Solution, ...]):
 
     @property
     def status(self) -> Status:
-        return max({solution.status for solution in self}, key=list(Status).index)
+        return Status.worst({solution.status for solution in self})
 
     @property
     def message(self) -> str:

@@ -16,8 +16,8 @@ from optkm.kernels.expansion import Expansion, Predictor
 from optkm.kernels.gram import Shared
 from optkm.problems import Machine
 from optkm.solvers import Run, Solution, Status
+from optkm.solvers.driver import attempt, checked_run
 from optkm.solvers.native import Native
-from optkm.solvers.solve import attempt, checked_run
 
 if TYPE_CHECKING:
     from optkm.estimators.base import Estimator

@@ -70,7 +70,7 @@ def _evidence(model: Any) -> dict[str, Any]:
             if isinstance(status := getattr(getattr(part, name, None), "status", None), Status):
                 statuses.append(status)
         chosen |= {name: _plain(value) for name, value in getattr(part, "best_params_", {}).items()}
-    worst = max(statuses, key=list(Status).index).value if statuses else None
+    worst = Status.worst(statuses).value if statuses else None
     return {"status": worst, "best_params": chosen or None}
 
 

@@ -19,8 +19,8 @@ from optkm.kernels.samples import Samples
 from optkm.problems import SVMDual
 from optkm.solvers.box import Box
 from optkm.solvers.costs import LONGEST_CALL, patience
+from optkm.solvers.driver import solve
 from optkm.solvers.settling import settle
-from optkm.solvers.solve import solve
 from optkm.solvers.stored import Matrix, Position, move
 
 

@@ -7,10 +7,10 @@ from itertools import combinations
 
 from optkm.kernels import Convexity
 from optkm.problems import Problem
+from optkm.solvers.driver import as_solver, attempt, checked_run, require_problem
 from optkm.solvers.protocol import Solver, SolverError, Unsuitable
 from optkm.solvers.report import Entry, Report, Verdict
 from optkm.solvers.solution import Solution, Status
-from optkm.solvers.solve import as_solver, attempt, checked_run, require_problem
 
 _PATIENCE = 10.0  # seconds for an optional solver
 

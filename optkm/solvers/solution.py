@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -24,6 +24,10 @@ class Status(StrEnum):
 
     def __repr__(self) -> str:
         return repr(self.value)
+
+    @classmethod
+    def worst(cls, statuses: Iterable[Status]) -> Status:
+        return max(statuses, key=list(cls).index)
 
     @property
     def settled(self) -> bool:

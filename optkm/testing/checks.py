@@ -15,7 +15,7 @@ from optkm.kernels.given import as_kernel
 from optkm.losses import Loss
 from optkm.problems import Problem
 from optkm.solvers import Solver, cross_check
-from optkm.solvers.solve import as_solver
+from optkm.solvers.driver import as_solver
 from optkm.testing.properties import assert_valid_kernel, assert_valid_loss, assert_valid_problem
 from optkm.testing.strategies import classification_data, points, svm_problems
 
