@@ -349,27 +349,32 @@ def _hung(*_):
     raise TimeoutError
 
 
-def outcome(seed, solver, seconds):
-    """The status of one seed's problem, or a fault, with an explanation."""
-    case = Case(seed)
-    signal.signal(signal.SIGALRM, _hung)
-    signal.setitimer(signal.ITIMER_REAL, 3 * seconds)
+def judge(declare, case, solver, seconds):
+    """The status of one model on one case, or a fault, with an explanation."""
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("error")
             warnings.simplefilter("always", ConvergenceWarning)
-            model, check = MODELS[seed % len(MODELS)](case)
+            model, check = declare(case)
             solution, values, worst = solved(case, model, solver, seconds)
         with np.errstate(all="ignore"):
             fault = objection(solution, check(solution), values, case.tol)
         if bool(caught) == worst.settled:
             fault = f"the status {worst} came with {len(caught)} warnings"
-        status, message = ("WRONG", f"{solution.status}: {fault}") if fault else (solution.status, solution.message)
+        return ("WRONG", f"{solution.status}: {fault}") if fault else (solution.status, solution.message)
     except TimeoutError:
-        status, message = "HUNG", ""
+        return "HUNG", ""
     except Exception as error:
         named = isinstance(error, ValueError | SolverError) and any(words in str(error) for words in REFUSALS)
-        status, message = "refused" if named else "CRASH", repr(error)
+        return "refused" if named else "CRASH", repr(error)
+
+
+def outcome(seed, solver, seconds):
+    """The record of one seed."""
+    signal.signal(signal.SIGALRM, _hung)
+    signal.setitimer(signal.ITIMER_REAL, 3 * seconds)
+    try:
+        status, message = judge(MODELS[seed % len(MODELS)], case := Case(seed), solver, seconds)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
     return {"seed": seed, "solver": solver, "status": str(status), "message": message, "case": case.notes}

@@ -204,3 +204,44 @@ def test_a_huge_ridge_leaves_the_difference_of_the_means(solver):
 def test_a_kernel_mpm_does_not_call_rounding_optimal(kernel):
     with pytest.warns(ConvergenceWarning, match="hides directions"):
         solve(MPM(X + 1e8, y, kernel, ridge=1.0))
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.1])
+@both_routes
+def test_an_infinite_cost_keeps_every_target_in_the_tube(epsilon, solver):
+    model = optkm.SVR(C=math.inf, epsilon=epsilon, solver=solver).fit(X, y)
+    assert abs(model.predict(X) - y).max() <= epsilon + 1e-9
+    assert model.solution_.objective == pytest.approx(
+        optkm.SVR(C=1e5, epsilon=epsilon).fit(X, y).solution_.objective, rel=2e-4
+    )
+    with pytest.raises(ValueError, match="within epsilon of every target"):
+        model.set_params(kernel="linear").fit(X, y)
+
+
+def test_smo_alone_certifies_a_regression_whose_cost_dwarfs_its_coefficients():
+    points = np.random.default_rng(0).normal(size=(300, 11))  # There is no room for Newton steps.
+    assert optkm.SVR(C=1e10, cache_size=1).fit(points[:, 1:], points[:, 0]).solution_.status == "optimal"
+
+
+@both_routes
+def test_huge_targets(solver):
+    assert optkm.SVR(tol=1e-7, solver=solver).fit(X, 1e9 * WIDE[:, 0]).solution_.status == "optimal"
+    far = KernelRisk(X, targets := 1e9 + WIDE[:, 0], EpsilonInsensitive(), C=100)
+    solution = solve(far, solver, tol=1e-4)
+    assert "centre them" in solution.message
+    near = KernelRisk(X, targets - 1e9, EpsilonInsensitive(), C=100)
+    assert solution.upper == pytest.approx(near.certify({**solution, "b": solution.b - 1e9}).upper, rel=1e-12)
+
+
+def test_a_tiny_cache_still_has_room_for_newton_steps():
+    with pytest.warns(ConvergenceWarning, match="margin is next to zero"):
+        model = optkm.NuSVC(nu=0.05, gamma=1e-6, cache_size=1e-3).fit(X, y)
+    assert model.n_iter_[0] < 10**7
+
+
+@both_routes
+def test_a_polynomial_mpm_without_a_ridge_on_offset_features(solver):
+    points, labels = np.random.default_rng(0).normal(size=(100, 2)), np.arange(100) % 2
+    points[:, 0] += 2 * labels
+    found = solve(MPM(points * [1, 30] + 100, labels, Polynomial(2), ridge=0), solver, tol=1e-4)
+    assert found.objective == pytest.approx(solve(QSMPM(points, labels, ridge=0)).objective, rel=1e-4)

@@ -217,3 +217,40 @@ def test_an_install_with_no_writable_cache_works(root, tmp_path):
     code = "import optkm; print(optkm.__file__, optkm.SmoothSVC().fit([[0], [1]], [0, 1]).predict([[9]]))"
     done = subprocess.run([sys.executable, "-c", code], env=environment, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == f"{tmp_path / 'optkm' / '__init__.py'} [1]\n", done.stderr
+
+
+@each(ESTIMATORS)
+@both_routes
+def test_ctrl_c_at_any_stage_leaves_the_estimator_as_it_was(estimator, solver):
+    def fit(stop):
+        def count(frame, event, _):
+            nonlocal calls
+            if event == "call" and frame.f_code.co_name in stages and "optkm" in frame.f_code.co_filename:
+                calls += 1
+                if calls == stop:
+                    raise KeyboardInterrupt
+
+        calls = 0
+        sys.setprofile(count)
+        try:
+            model.fit(X[:8], y[:8] > 0)
+        finally:
+            sys.setprofile(None)
+        return calls
+
+    stages = "__init__", "record", "bounds", "solve_batch", "function"
+    model = fresh(estimator, solver=solver, tol=1e-2, **{"nu": 0.1} if "nu" in vars(estimator) else {})
+    total, before = fit(stop=0), values(model.fit(X[-8:], y[-8:] > 0), X)
+    for stop in (total + 1) // 2, total:
+        with pytest.raises(KeyboardInterrupt):
+            fit(stop)
+        assert_array_equal(values(model, X), before)
+    assert_array_equal(values(model.fit(X[-8:], y[-8:] > 0), X), before)
+
+
+@each(ESTIMATORS)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_short_fits_add_up_to_a_whole_one(estimator):
+    data = X, y == 1
+    model = fresh(estimator, warm_start=True, max_iter=1 + clone(estimator).fit(*data).solution_.iterations // 2)
+    assert any(model.fit(*data).solution_.status == "optimal" for _ in range(20))
