@@ -57,6 +57,7 @@ nav:
   - Guide:
       - kernels.md
       - solving.md
+      - hard-inputs.md
       - estimators.md
       - search.md
       - scale.md

@@ -241,7 +241,7 @@ def test_a_tiny_cache_still_has_room_for_newton_steps():
 
 @both_routes
 def test_a_polynomial_mpm_without_a_ridge_on_offset_features(solver):
-    points, labels = np.random.default_rng(0).normal(size=(100, 2)), np.arange(100) % 2
-    points[:, 0] += 2 * labels
+    points = (rng := np.random.default_rng(0)).normal(size=(100, 2))
+    labels = np.sin(points[:, 0]) + 0.3 * rng.normal(size=100) > 0
     found = solve(MPM(points * [1, 30] + 100, labels, Polynomial(2), ridge=0), solver, tol=1e-4)
     assert found.objective == pytest.approx(solve(QSMPM(points, labels, ridge=0)).objective, rel=1e-4)
