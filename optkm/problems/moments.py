@@ -227,7 +227,7 @@ class Terms(Features):
 
     def doubt(self, kappa: float, rank: int) -> float:
         """Outliers can so dominate the variances that terms seem dependent which differ on the other samples."""
-        if rank >= min(self.size, len(self._rows) - 1) or not kappa or not len(terms := self.varying):
+        if rank >= min(self.size, len(self._rows) - 1) or not kappa or rank >= len(terms := self.varying):
             return 0.0
         share = _share(_NOISE, kappa, (self.ridge[terms] / self.variance[terms]).min())
         return share if share > 1e-9 and self._rank_beside_outliers() > rank else 0.0
@@ -323,7 +323,7 @@ class KernelFeatures(Features):
         if (error := gram.rounding(w) * gram.lengths.max() / 4) > 0.25:
             return math.inf
         penalty = self.ridge * error * float(np.linalg.norm(w))
-        if self.ridge < _NOISE * gram.diagonal.max():  # `independent` drops coordinates that would shorten w.
+        if 0 < self.ridge < _NOISE * gram.diagonal.max():  # `independent` drops coordinates that would shorten w.
             penalty += self.values(w)[2]
         return float(2 * error * (1 + kappa) + 4 * kappa**2 * penalty)
 
