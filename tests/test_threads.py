@@ -86,6 +86,16 @@ def test_limits_nest_and_the_least_holds():
     assert (thread_count(), blas_threads()) == (count, before)
 
 
+def test_a_limit_ends_with_the_last_thread_that_holds_it_whichever_began():
+    before = blas_threads()
+    with ThreadPoolExecutor(1) as other:
+        other.submit(single_blas.__enter__).result()
+        with single_blas:
+            other.submit(single_blas.__exit__).result()
+            assert blas_threads() == {1}
+        assert blas_threads() == before
+
+
 def test_a_blas_that_was_built_without_threads_sets_no_limit():
     count = thread_count()
     pytest.importorskip("scs")

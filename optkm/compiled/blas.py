@@ -36,6 +36,9 @@ class _Blas:
         if (count := _within_ours(self.wanted)) != self.seen:
             self.library.set_num_threads(count)
             self.seen = self.library.num_threads
+            # From threadpoolctl 3.8, the thread that set it would own it, and no other could lift the limit.
+            if hasattr(self.library, "clear_controlling_thread"):
+                self.library.clear_controlling_thread()
 
 
 def _within_ours(count: int) -> int:
