@@ -27,6 +27,7 @@ def status(sweep, model, seed, solver="auto"):
         ("qsmpm", 9695, "auto"),  # Outliers make terms seem dependent.
         ("qsmpm", 7399, "auto"),  # The square of a two-valued feature, far from the origin, is constant.
         ("smooth_svm", 9558, "auto"),  # Only rounding keeps the samples from paying.
+        ("smooth_svm", 8490, "auto"),  # The same, in the smoothing's tail.
         ("alignment", 563, "auto"),  # One class has nearly all the weight, so centring cancels.
         ("kernel_pca", 1171, "auto"),  # The points differ by less than K shows.
         ("svr", 5348, "auto"),  # The bias is near 1e9.

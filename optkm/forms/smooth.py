@@ -93,17 +93,24 @@ class SmoothRisk:
         self._last = last = Evaluation(u, value, u - total[:-2], residual, slope, bend, noise)
         return last
 
+    def hidden(self, here: Evaluation) -> float:
+        """The loss that rounding in the residuals may hide where its slopes are next to zero."""
+        if here.noise:
+            error = here.noise * (dot(here.u, here.u) / (dot(here.slope, here.slope) + 1e-300)) ** 0.5 / 4
+        else:  # No sample pays, so the noise says nothing about their lengths.
+            error = 2 * EPSILON * (self.design.add_rows(np.ones(len(self.y)), 0 * here.u) * dot(here.u, here.u)) ** 0.5
+        if self.cost.sum() * error * error < 1e-14 * here.value:
+            return 0.0
+        slope, bend = np.empty((2, len(self.y)))
+        now, worst = (self.smoothing.squared(here.residual + e, self.k, self.cost, slope, bend) for e in (0.0, error))
+        return max(float(worst - now - error * here.slope.sum()), 0.0)
+
     def gap(self, here: Evaluation) -> tuple[float, float]:
         """How far the value can still fall, and the roundoff of that.
 
         `excess` is the duality gap to the dual point `slope`. Where the risk is stiff, no u in float64 makes it small.
         The slopes after a Newton step are then a better dual point, although u itself cannot take that step.
         """
-        if not here.noise:  # No sample pays, but rounding in its residual may be the only reason.
-            ones = np.ones(len(self.y))
-            error = 8 * EPSILON * (self.design.add_rows(ones, 0 * here.u) * dot(here.u, here.u)) ** 0.5
-            hidden = self.smoothing.squared(here.residual + error, self.k, self.cost, ones, ones.copy())
-            return here.excess, here.roundoff + hidden
         if not here.is_stiff:
             return here.excess, here.roundoff
         slope, bend = np.empty((2, len(self.y)))  # A residual that is zero but for rounding may need a slope too.

@@ -148,7 +148,7 @@ class SmoothSVM(Machine):
         excess, roundoff = self._form.gap(here := self._form.at(self._embed(point)))
         idle = np.zeros(1) if self._axes is None else point["w"] / self._root - self._axes @ here.u[:-1]
         value = here.value + dot(idle, idle) / 2
-        return Certificate(value, here.value - excess, value, roundoff)
+        return Certificate(value, here.value - excess, value, roundoff + self._form.hidden(here))
 
     def function(self, point: Point) -> Plane | Expansion:
         if self.kernel is None:
