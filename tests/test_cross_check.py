@@ -80,9 +80,13 @@ def test_a_certificate_that_accepts_anything_is_exposed(i2):
 
 
 def test_every_declared_problem_by_every_declared_solver(root):
-    problems = builtin_problems() | declared(root / "problems", Problem)
-    solvers = ["native", "interior_point", "clarabel", *declared(root / "solvers", Solver).values()]
-    reports = [cross_check(p, solvers + ["scs"] * bool(p.native_objection())) for p in problems.values()]
+    outside = declared(root / "solvers", Solver).values()
+    # The test of the command has the other built-in problems, with the same solvers.
+    problems = builtin_problems().values()
+    problems = [p for p in problems if p.native_objection() or not all(solver.objection(p) for solver in outside)]
+    problems += declared(root / "problems", Problem).values()
+    solvers = ["native", "interior_point", "clarabel", *outside]
+    reports = [cross_check(p, solvers + ["scs"] * bool(p.native_objection())) for p in problems]
     for report in reports:
         report.assert_agree()
     assert sum("libsvm" in report.solutions for report in reports) >= 6
@@ -91,6 +95,8 @@ def test_every_declared_problem_by_every_declared_solver(root):
 
 FILE = """
 from optkm.problems import SVMDual
+
+pytestmark = pytest.mark.usefixtures("quiet_blas")
 one = SVMDual([[0], [1], [2], [3]], [0, 0, 1, 1])
 many = [SVMDual([[0], [1], [2]], [0, 1, 0], C=C) for C in (1, 10)]
 _hidden = SVMDual([[0], [1]], [0, 1])

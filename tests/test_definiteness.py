@@ -11,6 +11,8 @@ import optkm
 from optkm.kernels import RBF, IndefiniteKernelError, PNormT, Precomputed, Sigmoid
 from optkm.problems import KernelSpace, SVMDual
 
+pytestmark = pytest.mark.usefixtures("quiet_blas")
+
 
 def grid(values, features):
     return np.array(list(itertools.product(values, repeat=features)), float)

@@ -11,6 +11,8 @@ from optkm import KernelPCA, solve, testing
 from optkm.kernels import RBF, PNormT
 from optkm.problems import PrincipalComponents
 
+pytestmark = pytest.mark.usefixtures("quiet_blas")
+
 
 def test_check_values():
     X = scale(load_iris().data)

@@ -14,6 +14,8 @@ from optkm.kernels import RBF, IndefiniteKernelError, Laplacian, Linear, PNormT,
 from optkm.losses import EpsilonInsensitive, Hinge, Pinball, SquaredHinge
 from optkm.problems import Alignment, EasyMKL, FuzzySVM, KernelSpace, MultiKernelDual, Polarization, SVMDual
 
+pytestmark = pytest.mark.usefixtures("quiet_blas")
+
 BANKS = st.lists(testing.kernels(), min_size=1, max_size=3)
 both = pytest.mark.parametrize("solver", ["native", "clarabel"])
 

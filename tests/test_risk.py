@@ -9,6 +9,8 @@ from optkm.kernels import RBF, Precomputed
 from optkm.losses import Piecewise
 from optkm.problems import KernelRisk, NuSVMDual, OneClassDual, SVMDual
 
+pytestmark = pytest.mark.usefixtures("quiet_blas")
+
 R = np.linspace(-3, 3, 61)
 PLUS = np.maximum(R, 0)
 STANDARD = [
