@@ -12,6 +12,8 @@ from optkm.kernels import Sigmoid
 from optkm.problems import Problem, SVMDual
 from optkm.solvers import Solver
 
+pytestmark = pytest.mark.usefixtures("quiet_blas")
+
 
 @dataclasses.dataclass
 class Tampering:
@@ -95,8 +97,6 @@ def test_every_declared_problem_by_every_declared_solver(root):
 
 FILE = """
 from optkm.problems import SVMDual
-
-pytestmark = pytest.mark.usefixtures("quiet_blas")
 one = SVMDual([[0], [1], [2], [3]], [0, 0, 1, 1])
 many = [SVMDual([[0], [1], [2]], [0, 1, 0], C=C) for C in (1, 10)]
 _hidden = SVMDual([[0], [1]], [0, 1])
