@@ -26,6 +26,8 @@ class InnerProducts(NamedTuple):
         shift, rows = np.zeros((m, n)), bank.finite(bank.block(some := sample(n, 8), np.arange(n)))
         if centred:
             shift[:-1] = rows.mean(axis=1) - rows[:, :, some].mean(axis=(1, 2))[:, None] / 2
+            shares = np.bincount(codes, weight) / total  # Y's effects are known exactly.
+            shift[-1] = 2 * shares[codes] - shares @ shares - 0.5
         if source := bank.on_device():
             products, sums = source.scan(_of_block, weight, codes, shift)
         else:
