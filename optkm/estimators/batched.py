@@ -87,7 +87,9 @@ class Batched(Estimator):
             return None
         shared, copies, began = first.gram.shared, self._copies, perf_counter()
         stored, paired = batch_pays(shared, sizes, copies), isinstance(tasks, BinaryTasks) and tasks.paired
-        if not (stored or (paired and lockstep_pays(shared, sizes))):
+        if paired and lockstep_pays(shared, sizes, stored):
+            stored = False
+        elif not stored:
             return None
         start, data = tasks.end_to_end() if isinstance(tasks, BinaryTasks) else (np.array([0, *sizes]), tasks[0])
         if (box := self._box(first, data, start)) is None:

@@ -20,7 +20,7 @@ from optkm.solvers.settling import settle
 from optkm.solvers.stored import Position, submatrix
 
 _STORED = 3000  # points
-_CHEAP = 5e5  # nanoseconds for a task; about what the general solver spends in Python
+_CHEAP = 7e5  # nanoseconds for a task; about what the general solver spends in Python
 _KEPT = 1000  # points, up to which a thread keeps the memory for its next batch: fresh pages take as long as a solve
 
 _room = Room()

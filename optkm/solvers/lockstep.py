@@ -37,8 +37,11 @@ class Side(NamedTuple):
     first: Index
 
 
-def lockstep_pays(shared: Shared, sizes: Sequence[int]) -> bool:
-    """Whether QPs of these sizes are solved faster in lockstep than one by one."""
+def lockstep_pays(shared: Shared, sizes: Sequence[int], storable: bool) -> bool:
+    """Whether QPs of these sizes are solved faster in lockstep than one by one, or on a stored matrix if `storable`."""
+    storing, stepping = 7 * len(shared.diagonal) ** 2, 2e6 + 1.2e5 * len(sizes)  # nanoseconds
+    if storable and storing < stepping + shared.source.cost * sum(size**2 for size in sizes) / 2:
+        return False
     small = np.mean(sizes) <= _USUAL and max(sizes) <= min(_LARGEST, (shared.megabytes * 2**18) ** 0.5)
     supplied = isinstance(shared.source, Tiled) and shared.source.supplies
     return bool(small) and supplied and suits_float32(shared.diagonal.max())
