@@ -4,6 +4,7 @@ import warnings
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from estimators import compare
@@ -59,20 +60,20 @@ def sparse_input(_: Path) -> None:
     show("SVC.fit, 20,000 x 100,000 sparse", rows)
 
 
-def _alone(n: int, low_rank: bool) -> Row:
-    """A fit in a new process, whose peak memory is then that of the fit, with Python and the data."""
-    model, (X, y) = optkm.SVC(kernel=LowRank(RBF()) if low_rank else "rbf"), synthetic(n + 5000, 20)
+def _alone(n: int, most: int, kernel: Any) -> Row:
+    """A fit on n of `most` rows in a new process, whose peak memory is then the fit's, with Python and all the data."""
+    model, (X, y) = optkm.SVC(kernel=kernel), synthetic(most + 5000, 20)
     model.fit(X[:5000], y[:5000])
     row = {"n": n, "our s": timed(partial(model.fit, X[:n], y[:n])), "our gap": model.solution_.gap}
-    row |= {"support vectors": len(model.support_), "test accuracy": model.score(X[n:], y[n:])}
+    row |= {"support vectors": len(model.support_), "test accuracy": model.score(X[-5000:], y[-5000:])}
     peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
     return row | {"peak GB": int(peak.split()[1]) * 1024e-9}
 
 
 def large(_: Path) -> None:
     with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        show("SVC.fit, RBF, by n", [pool.apply(_alone, (n, False)) for n in (20_000, 50_000, 100_000, 200_000)])
-        show("SVC.fit, LowRank(RBF), by n", [pool.apply(_alone, (n, True)) for n in (200_000, 1_000_000)])
+        for kernel, sizes in (RBF(), (20_000, 50_000, 100_000, 200_000)), (LowRank(RBF()), (100_000, 1_000_000)):
+            show(f"SVC.fit, {kernel!r}, by n", [pool.apply(_alone, (n, sizes[-1], kernel)) for n in sizes])
     show("SVC.fit, RBF, 200,000 x 20", [compare("SVC", *synthetic(200_000, 20), ["f32"])[0]])
 
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from optkm import cross_check, solve, testing
 from optkm.kernels import RBF, Function, Linear, PNormT
 from optkm.problems import SVMDual
-from optkm.solvers import SolverError
+from optkm.solvers import SolverError, descent
 
 ROUTES = ["native", "smo", "interior_point", "clarabel"]
 
@@ -201,3 +201,14 @@ def test_working_sets_reach_every_variable_when_residuals_stay_the_same():
     X, y = rng.standard_normal((n, 12)), rng.random(n) < 0.475
     solution = solve(SVMDual(X, y, RBF(4.0)), "smo", tol=1e-4)
     assert (solution.status, len(solution.history) < 150) == ("optimal", True)
+
+
+def test_variables_that_were_pruned_too_soon_return(noisy, monkeypatch):
+    problem, left = SVMDual(*noisy, C=10), []
+    expected = solve(problem, "smo").objective
+    prune = descent.Descent.prune
+    monkeypatch.setattr(descent, "_WORTH_PRUNING", 0)
+    monkeypatch.setattr(descent.Descent, "prune", lambda self, _: prune(self, -1.0) or left.append(len(self._active)))
+    solution = solve(problem, "smo")
+    assert min(left) < np.count_nonzero(solution.alpha)
+    assert (solution.status, solution.objective) == ("optimal", pytest.approx(expected, rel=1e-6))

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -189,3 +190,18 @@ def test_a_forked_child_works_and_is_free_of_the_limits_of_other_threads():
         holder.join()
     assert theirs == pytest.approx(objective, rel=1e-4)
     assert their_counts == counts
+
+
+def test_an_inner_map_frees_its_arrays_while_the_pool_is_still_busy():
+    together = threading.Barrier(thread_count(), timeout=30)
+
+    def outer(_):
+        together.wait()
+        gone = weakref.ref(array := np.zeros(2))
+        parallel_map(array.item, range(2))
+        del array
+        freed = gone() is None
+        together.wait()
+        return freed
+
+    assert all(parallel_map(outer, range(thread_count())))

@@ -9,6 +9,7 @@ from functools import cache
 from itertools import pairwise
 from threading import Lock, get_ident, local
 from typing import Any, TypeVar
+from weakref import ref
 
 from numba import config
 
@@ -121,6 +122,12 @@ def parallel_map_in_turns(function: Callable[[Item], Result], items: Sequence[It
     return parallel_map(in_turn, items)
 
 
+def _help(drain: ref[Callable[[bool], None]]) -> None:
+    """A cancelled call stays in the queue while the pool is busy, so it must not keep a map's arrays alive."""
+    if alive := drain():
+        alive(True)
+
+
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`[function(item) for item in items]`, shared between the caller and whichever threads are idle."""
     if len(items) == 1:
@@ -145,7 +152,8 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
             if outermost:
                 _busy.discard(thread)
 
-    helpers = [_pool(os.getpid()).submit(copy_context().run, drain, True) for _ in range(min(count, len(items)) - 1)]
+    pool = _pool(os.getpid())
+    helpers = [pool.submit(copy_context().run, _help, ref(drain)) for _ in range(min(count, len(items)) - 1)]
     try:
         copy_context().run(drain, False)
         for helper in helpers:

@@ -16,7 +16,7 @@ from optkm.kernels.gram import Gram
 from optkm.solvers import pair_steps
 from optkm.solvers.face import face_steps, face_work, settle_face
 from optkm.solvers.protocol import Run
-from optkm.solvers.working_set import FREE, State, in_play, push_outward, survey, violators
+from optkm.solvers.working_set import FREE, LEVEL, State, in_play, push_outward, survey, violators
 
 # These are on a broad plateau: halving or doubling any of them changes a typical fit by a tenth or less.
 _SMALLEST, _LARGEST = 512, 4096  # variables in a working set
@@ -26,6 +26,7 @@ _KEPT = 0.4  # the most of a working set that is carried over
 _WHOLE = 2500  # variables in play that are worked on all at once, with their rows computed when needed
 _REDUCTION = 0.08  # of the violation in a working set, before the next one is chosen
 _LARGEST_FACE = 600  # free variables; Newton steps on more cost as much as they save
+_WORTH_PRUNING = 20_000  # variables in play
 _MARGIN = 0.1  # of the violation, by which a variable must rest on its bound to leave play
 
 
@@ -53,7 +54,20 @@ class Descent:
 
     def shrink(self) -> None:
         """Take out of play the variables that rest firmly on a bound, if that is many of them."""
-        mask = in_play(self._state, self._groups, _MARGIN * self.violation)
+        self._keep(in_play(self._state, self._groups, _MARGIN * self.violation))
+
+    def prune(self, slope: float) -> None:
+        """The same by the typical violation, for a large problem, in which a few bad violators keep all in play.
+
+        `slope` is the size of the linear term. A variable that leaves too soon costs a further descent.
+        """
+        state, share = self._state, self.gap / (abs(self.objective) + self.gap)
+        if len(state.x) > _WORTH_PRUNING and share < 0.3 and self._groups[:, FREE].sum() > 30:
+            pull = state.residual - self._groups[state.group, LEVEL]
+            margin = 4 * np.mean(pull[state.free()] ** 2) ** 0.5 + 2 * share * slope
+            self._keep(((state.x < state.high) & (pull > -margin)) | ((state.x > state.low) & (pull < margin)))
+
+    def _keep(self, mask: Array) -> None:
         if np.count_nonzero(mask) < 0.75 * len(mask):
             rows, self._recent = mask.nonzero()[0], (mask.cumsum() - 1)[self._recent[mask[self._recent]]]
             self._active, self._state, self._gram = self._active[rows], self._state.take(rows), self._gram.take(rows)

@@ -93,6 +93,8 @@ def refine(qp: BoxQP, x: Array, run: Run, shrinking: bool) -> Iterator[Array | f
             run.record(descent.gap / (abs(descent.objective) + descent.gap) if descent.gap < math.inf else math.inf)
             if shrinking and descent.violation < (2 * slope or math.inf):
                 descent.shrink()
+            if shrinking and slope and not work and descent.gap < math.inf:
+                descent.prune(slope)
             if not descent.round(dtype) or closed(0.8) or run.limit:
                 break
             if descent.violation <= noise + _ROUNDING[dtype] * typical * qp.gram.rounding(x - origin):
