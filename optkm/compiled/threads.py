@@ -152,8 +152,8 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
             if outermost:
                 _busy.discard(thread)
 
-    pool = _pool(os.getpid())
-    helpers = [pool.submit(copy_context().run, _help, ref(drain)) for _ in range(min(count, len(items)) - 1)]
+    wanted = min(count, len(items)) - 1
+    helpers = [_pool(os.getpid()).submit(copy_context().run, _help, ref(drain)) for _ in range(wanted)]
     try:
         copy_context().run(drain, False)
         for helper in helpers:
