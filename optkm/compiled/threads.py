@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
+from contextvars import Context, ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
 from threading import Lock, get_ident, local
@@ -122,10 +122,10 @@ def parallel_map_in_turns(function: Callable[[Item], Result], items: Sequence[It
     return parallel_map(in_turn, items)
 
 
-def _help(drain: ref[Callable[[bool], None]]) -> None:
+def _help(context: Context, drain: ref[Callable[[bool], None]]) -> None:
     """A cancelled call stays in the queue while the pool is busy, so it must not keep a map's arrays alive."""
     if alive := drain():
-        alive(True)
+        context.run(alive, True)
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -153,7 +153,7 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
                 _busy.discard(thread)
 
     wanted = min(count, len(items)) - 1
-    helpers = [_pool(os.getpid()).submit(copy_context().run, _help, ref(drain)) for _ in range(wanted)]
+    helpers = [_pool(os.getpid()).submit(_help, copy_context(), ref(drain)) for _ in range(wanted)]
     try:
         copy_context().run(drain, False)
         for helper in helpers:
