@@ -204,3 +204,10 @@ def test_a_flat_score_ends_its_search(i2):
     flat = Polarization(np.r_[i2.X, i2.X], np.r_[i2.y, 3 - i2.y], [RBF()], affinity=None).peaks[0]
     assert len(flat.intervals) < 5000
     assert flat.value <= flat.bound
+
+
+def test_alignment_proves_nothing_if_a_kernel_that_varies_is_lost_in_rounding(i2):
+    X = np.c_[i2.X[:, 2] + 1e8, np.ones(100)]
+    assert solve(Alignment(X, i2.y, [RBF(), Polynomial().on([1])])).status == "optimal"
+    with pytest.warns(ConvergenceWarning, match="constant to within rounding"):
+        assert solve(Alignment(X, i2.y, [RBF(), Polynomial().on([0])])).status == "stalled"

@@ -260,7 +260,9 @@ class Gram:
         used, norm = support(beta), dot(coef, coef)
         some = factor.take(used)
         w, error = some.sums(beta[used]), 8 * EPSILON * some.spread_of_sums(beta[used])
-        values, errors = self.shared.kernel.finite(factor.times(coef)), 4 * EPSILON * factor.spread_of_times(coef)
+        values = self.shared.kernel.finite(factor.times(coef))
+        # Terms of one sign also round each partial sum.
+        errors = EPSILON * (4 * factor.spread_of_times(coef) + factor.width**0.5 * abs(values))
         return Fit(values, errors, norm, dot(w, w), dot(error, abs(w) + error) + 8 * EPSILON * norm)
 
     def rounding(self, vector: Array) -> float:

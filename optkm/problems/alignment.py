@@ -16,7 +16,7 @@ from optkm.problems.base import Lowering, Point, Statement
 from optkm.problems.certificate import FEASIBLE, Certificate
 from optkm.problems.formulation import Formulation
 from optkm.problems.mixing import Mixing
-from optkm.problems.resolution import recentred
+from optkm.problems.resolution import PLAIN, recentred
 from optkm.weighting.criteria import shares
 from optkm.weighting.labelled import Labelled
 from optkm.weighting.products import InnerProducts
@@ -30,6 +30,8 @@ class Alignment(Mixing):
     ill-determined.
     """
 
+    _blind = False
+
     def __init__(self, X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> None:
         data = Labelled.of(X, y, sample_weight)
         self.kernels = tuple(recentred(kernel, data.X) for kernel in as_kernels(kernels, X, sample_weight))
@@ -42,6 +44,9 @@ class Alignment(Mixing):
         self._M, self._a, self._size = self._cosines[:-1, :-1], self._cosines[-1, :-1], lengths[-1] ** 2
         self._noise = 1e-14 + 2 * (noise[:-1] / lengths[:-1] + noise[-1] / lengths[-1])
         self._aligned = self._a.max() > 1e-12
+        # Alignment ignores scale, so a kernel that varies, but is lost in rounding, might have been the best.
+        dropped = (self.kernels[s](data.X[:1], data.X) for s in np.flatnonzero(self._unit == 0))
+        self._blind = any(np.ptp(row) > 1e-13 * abs(row).max() for row in dropped)
 
     def __repr__(self) -> str:
         return f"Alignment(n={self._n}, {len(self.kernels)} kernels)"
@@ -63,16 +68,22 @@ class Alignment(Mixing):
         least = max(max(M.sum(axis=0).min(), 0) ** 2 / max(M.sum(), 1e-300), np.linalg.eigvalsh(M)[0])
         return least**-0.5 if least > 0 else math.inf
 
+    def _dual(self, x: Array, gradient: Array) -> float:
+        """The objective lies above its tangent plane. Near the optimum Σx is at most its reach times √|objective|."""
+        descent = max(-gradient.min() - 1e-15, 0)
+        slack, norm = descent * self._reach() if descent else 0.0, float(x @ self._M @ x)
+        return -(min(slack + math.sqrt(slack**2 + max(norm, 0)), 1) ** 2)  # An alignment is at most 1.
+
     def bounds(self, point: Point) -> Certificate:
         x = self._x(point)
-        if not (self._aligned or x.any()):
+        if not (self._aligned or x.any() or self._blind):
             return Certificate(0.0, 0.0, 0.0)
         gradient, infeasibility = self._M @ x - self._a, max(-x.min(), 0) / (abs(x).sum() or 1.0)
-        primal, descent = x @ (gradient - self._a), max(-gradient.min() - 1e-15, 0)
-        # The objective lies above its tangent plane. Near the optimum Σx is at most its reach times √|objective|.
-        slack, norm = descent * self._reach() if descent else 0.0, float(x @ self._M @ x)
-        dual = -(min(slack + math.sqrt(slack**2 + max(norm, 0)), 1) ** 2)  # An alignment is at most 1.
-        value, roundoff = float(self._size * primal), float(self._size * (self._noise @ abs(x)))
+        primal, dual = x @ (gradient - self._a), self._dual(x, gradient)
+        # A kernel without weight adds no rounding to the objective, but its own slope may be all rounding.
+        doubt = np.where(self._noise > PLAIN, self._noise * (1 + abs(x).sum()), 0.0)
+        least = -1.0 if self._blind else self._dual(x, gradient - doubt)
+        value, roundoff = float(self._size * primal), float(self._size * (self._noise @ abs(x) + dual - least))
         upper = value if infeasibility <= FEASIBLE else math.inf
         return Certificate(value, float(self._size * dual), upper, roundoff, float(infeasibility))
 
