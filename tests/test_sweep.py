@@ -29,6 +29,8 @@ def status(sweep, model, seed, solver="auto"):
         ("smooth_svm", 9558, "auto"),  # Only rounding keeps the samples from paying.
         ("smooth_svm", 8490, "auto"),  # The same, in the smoothing's tail.
         ("alignment", 563, "auto"),  # One class has nearly all the weight, so centring cancels.
+        ("alignment", 30971, "auto"),  # The slope of a kernel without weight is all rounding.
+        ("fuzzy_svm", 30843, "auto"),  # Many explicit features have one sign.
         ("kernel_pca", 1171, "auto"),  # The points differ by less than K shows.
         ("svr", 5348, "auto"),  # The bias is near 1e9.
     ],
