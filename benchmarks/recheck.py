@@ -132,10 +132,11 @@ def hard_margin(space, y, alpha, b, coef):
     return Bracket(y @ beta - space.norm(beta, True) / 2, norm / 2 / least**2 if least > 0 else np.inf, f + b)
 
 
-def hulls_meet(space, X, y, beta):
+def hulls_meet(space, X, y, beta, hard=False):
     """Whether β shows a common point: in each standardised feature, or else by equal rows with opposite labels."""
-    if space.F is None:
-        return (distances(X, 1)[y > 0][:, y < 0] == 0).any()
+    clash = (distances(X, 1)[y > 0][:, y < 0] == 0).any()
+    if space.F is None or (clash and hard):
+        return clash
     F = space.F - space.F[0] if (y < 0).any() else space.F
     return (abs(beta @ F) <= 1e-5 * abs(beta).sum() * abs(F).max(axis=0)).all()
 

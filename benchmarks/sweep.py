@@ -165,7 +165,7 @@ def hard_margin(case):
     kernel, space = case.kernel()
 
     def check(s):
-        if s.status == "infeasible" and recheck.hulls_meet(space, case.X, case.y, case.y * s.alpha):
+        if s.status == "infeasible" and recheck.hulls_meet(space, case.X, case.y, case.y * s.alpha, hard=True):
             return recheck.Bracket(np.inf, np.inf)
         return recheck.hard_margin(space, case.y, s.alpha, s.b, s.get("coef"))
 

@@ -31,12 +31,18 @@ def status(sweep, model, seed, solver="auto"):
         ("alignment", 563, "auto"),  # One class has nearly all the weight, so centring cancels.
         ("alignment", 30971, "auto"),  # The slope of a kernel without weight is all rounding.
         ("fuzzy_svm", 30843, "auto"),  # Many explicit features have one sign.
+        ("kernel_mpm", 28238, "clarabel"),  # Only rounding makes the guarantee seem vacuous.
+        ("hard_margin", 39890, "auto"),  # The kernel is too flat to show that the classes are separable.
         ("kernel_pca", 1171, "auto"),  # The points differ by less than K shows.
         ("svr", 5348, "auto"),  # The bias is near 1e9.
     ],
 )
 def test_no_certificate_claims_what_rounding_hides(sweep, model, seed, solver):
     assert status(sweep, model, seed, solver) in ("optimal", "stalled")
+
+
+def test_descents_of_one_round_each_still_hand_over(sweep):
+    assert sweep.outcome(19703, "auto", seconds=20)["status"] in ("optimal", "stalled", "refused")
 
 
 def test_a_planted_bound_is_caught_in_every_model(sweep):

@@ -131,7 +131,8 @@ class MPM(Machine):
 
     def bounds(self, point: Point) -> Certificate:
         goal, kappas, convexity = self.goal, point["kappas"], self.features.convexity
-        if (kappas.max() if isinstance(goal, Biased) else kappas.min()) >= VACUOUS and kappas.min() > 0:
+        endless = (kappas.max() if isinstance(goal, Biased) else kappas.min()) >= VACUOUS and kappas.min() > 0
+        if endless and self.features.rounding(point["w"], VACUOUS) < 1:
             limit = goal.objective(goal.score(np.full(2, math.inf), self.mean_error))
             return Certificate(limit, limit, limit, convexity=convexity, vacuous=True)
         if self._infeasible:

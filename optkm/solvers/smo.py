@@ -89,6 +89,8 @@ def refine(qp: BoxQP, x: Array, run: Run, shrinking: bool) -> Iterator[Array | f
             return
         best_violation, best_objective = min(descent.violation, best_violation), min(descent.objective, best_objective)
         origin = x.copy()
+        if work:  # Each descent may end in its first round.
+            yield work
         while True:
             run.record(descent.gap / (abs(descent.objective) + descent.gap) if descent.gap < math.inf else math.inf)
             if shrinking and descent.violation < (2 * slope or math.inf):
