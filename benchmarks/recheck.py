@@ -132,11 +132,16 @@ def hard_margin(space, y, alpha, b, coef):
     return Bracket(y @ beta - space.norm(beta, True) / 2, norm / 2 / least**2 if least > 0 else np.inf, f + b)
 
 
-def hulls_meet(space, X, y, beta, hard=False):
+def shared_weight(X, y, weight):
+    """The weight that each class can put on rows which the other has too."""
+    equal = distances(X, 1) == 0
+    return (np.minimum(equal @ (weight * (y > 0)), equal @ (weight * (y < 0))) / equal.sum(axis=1)).sum()
+
+
+def hulls_meet(space, X, y, beta):
     """Whether β shows a common point: in each standardised feature, or else by equal rows with opposite labels."""
-    clash = (distances(X, 1)[y > 0][:, y < 0] == 0).any()
-    if space.F is None or (clash and hard):
-        return clash
+    if space.F is None:
+        return shared_weight(X, y, 1.0) > 0
     F = space.F - space.F[0] if (y < 0).any() else space.F
     return (abs(beta @ F) <= 1e-5 * abs(beta).sum() * abs(F).max(axis=0)).all()
 

@@ -165,7 +165,8 @@ def hard_margin(case):
     kernel, space = case.kernel()
 
     def check(s):
-        if s.status == "infeasible" and recheck.hulls_meet(space, case.X, case.y, case.y * s.alpha, hard=True):
+        clash = recheck.shared_weight(case.X, case.y, 1.0) > 0
+        if s.status == "infeasible" and (clash or recheck.hulls_meet(space, case.X, case.y, case.y * s.alpha)):
             return recheck.Bracket(np.inf, np.inf)
         return recheck.hard_margin(space, case.y, s.alpha, s.b, s.get("coef"))
 
@@ -186,7 +187,8 @@ def _nu(case, y):
     nu = case.choice("share of the largest nu", [0.05, 0.5, 0.9]) * most
 
     def check(s):
-        if s.upper == 0 and recheck.hulls_meet(space, case.X, y, y * s.alpha):
+        clash = recheck.shared_weight(case.X, y, case.weight) >= nu * case.weight.sum() / 2
+        if s.upper == 0 and (clash or recheck.hulls_meet(space, case.X, y, y * s.alpha)):
             return recheck.Bracket(0, 0)
         return recheck.nu_machine(space, y, case.weight, nu, s.alpha, s.get("b", 0), s.rho, s.get("coef"))
 

@@ -33,6 +33,7 @@ def status(sweep, model, seed, solver="auto"):
         ("fuzzy_svm", 30843, "auto"),  # Many explicit features have one sign.
         ("kernel_mpm", 28238, "clarabel"),  # Only rounding makes the guarantee seem vacuous.
         ("hard_margin", 39890, "auto"),  # The kernel is too flat to show that the classes are separable.
+        ("hard_margin", 44042, "auto"),  # The same, with an offset.
         ("kernel_pca", 1171, "auto"),  # The points differ by less than K shows.
         ("svr", 5348, "auto"),  # The bias is near 1e9.
     ],

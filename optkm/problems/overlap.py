@@ -51,9 +51,12 @@ def _cancels_plainly(gram: Gram, beta: Array, *, balanced: bool) -> bool:
     if isinstance(gram.shared.kernel, Precomputed) or not gram.lengths.any():
         return has_a_clear_rank(some.toarray())
     level = is_level(X := in_use(gram.shared.X[gram.index]))
-    if level and gram.factor is None:
+    if gram.factor is None:
         # A nearly constant kernel's curvature is the square of its range, and must not pass for zero.
-        return has_a_clear_rank(K := some.toarray()) and bool(np.ptp(K) > PLAIN**0.5 * K.max())
+        if np.ptp(K := some.toarray()) <= PLAIN**0.5 * K.max():
+            return False
+        if level:
+            return has_a_clear_rank(K)
     F = X if gram.factor is None else in_use(gram.factor.whole[gram.index])
     exact = isinstance(gram.shared.kernel, Linear)
     noise = 1e-300 if exact else PLAIN * abs(F).max(axis=0) + 1e-300
