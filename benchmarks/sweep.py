@@ -338,7 +338,7 @@ def objection(solution, bracket, values, tol):
     if solution.status == "vacuous":
         return None if upper <= 2e-6 or upper <= solution.upper * (1 + tol) else told
     size = max((abs(end) for end in (solution.lower, solution.upper) if np.isfinite(end)), default=0)
-    slack = solution.roundoff + tol * size / 10 if size else 1e-12
+    slack = solution.roundoff + (tol * size / 10 if size else 1e-12)
     if not (solution.lower <= lower + slack and solution.upper >= upper - slack):
         return told
     if solution.status == "optimal" and bracket.values is not None:
