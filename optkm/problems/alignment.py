@@ -30,7 +30,7 @@ class Alignment(Mixing):
     ill-determined.
     """
 
-    _blind = False
+    _blind = False  # Pickles of version 0.1 lack it.
 
     def __init__(self, X: Any, y: Any, kernels: Any, sample_weight: Any = None) -> None:
         data = Labelled.of(X, y, sample_weight)

@@ -48,12 +48,13 @@ def _clashes(form: BoxQP) -> bool:
 def _cancels_plainly(gram: Gram, beta: Array, *, balanced: bool) -> bool:
     """Whether β cancels in each feature, however small that is beside the others, and no direction is nearly lost."""
     some = gram.take(rows := (-abs(beta)).argsort()[:500])
+    K = some.toarray()
     if isinstance(gram.shared.kernel, Precomputed) or not gram.lengths.any():
-        return has_a_clear_rank(some.toarray())
+        return has_a_clear_rank(K)
     level = is_level(X := in_use(gram.shared.X[gram.index]))
     if gram.factor is None:
         # A nearly constant kernel's curvature is the square of its range, and must not pass for zero.
-        if np.ptp(K := some.toarray()) <= PLAIN**0.5 * K.max():
+        if np.ptp(K) <= PLAIN**0.5 * K.max():
             return False
         if level:
             return has_a_clear_rank(K)
@@ -66,7 +67,7 @@ def _cancels_plainly(gram: Gram, beta: Array, *, balanced: bool) -> bool:
         return False
     if exact:  # Neither the features' scales nor an offset matter.
         return has_a_clear_rank(F[rows] @ F[rows].T)
-    return has_a_clear_rank(some.toarray()) and (level or not is_faint(some))
+    return has_a_clear_rank(K) and (level or not is_faint(some))
 
 
 def overlap_statement(lowering: Lowering) -> Statement:
